@@ -1,0 +1,418 @@
+# One stage for each entry of params.yaml. Each depends on its own parameters, the stores that it
+# reads, and exactly the code that it imports.
+
+vars:  # Sections that params.yaml leaves out are empty.
+  - sample: {}
+  - downloads: {}
+  - sift: {}
+  - finetune: {}
+  - activations: {}
+  - dictionaries: {}
+  - codes: {}
+  - regions: {}
+  - pooled: {}
+  - aggregates: {}
+  - reductions: {}
+  - classifiers: {}
+
+stages:
+  sample:
+    foreach: ${sample}
+    do:
+      cmd: python -m patchpool.project.launch stages/sample.py
+      params:
+        - sample.${key}
+      deps:
+        - stages/sample.py
+        - pipeline/patchpool/datasets/synthetic.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/sample.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+      outs:
+        - data/sample/${key}
+
+  downloads:
+    foreach: ${downloads}
+    do:
+      cmd: python -m patchpool.project.launch stages/downloads.py
+      params:
+        - downloads.${key}
+      deps:
+        - stages/downloads.py
+        - pipeline/patchpool/datasets/download.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/store.py
+      outs:
+        - data/downloads/${key}
+
+  dataset:
+    cmd: python -m patchpool.project.launch stages/dataset.py
+    params:
+      - dataset
+    deps:
+      - ${dataset.path}
+      - stages/dataset.py
+      - pipeline/patchpool/datasets/benchmarks.py
+      - pipeline/patchpool/datasets/decode.py
+      - pipeline/patchpool/datasets/find.py
+      - pipeline/patchpool/datasets/folders.py
+      - pipeline/patchpool/datasets/intake.py
+      - pipeline/patchpool/datasets/listing.py
+      - pipeline/patchpool/datasets/table.py
+      - pipeline/patchpool/errors.py
+      - pipeline/patchpool/parallel.py
+      - pipeline/patchpool/progress.py
+      - pipeline/patchpool/project/stage.py
+      - pipeline/patchpool/settings/dataset.py
+      - pipeline/patchpool/store.py
+      - pipeline/patchpool/stored/ragged.py
+    outs:
+      - data/dataset/images.zarr
+      - data/dataset/labels.zarr
+
+  split:
+    cmd: python -m patchpool.project.launch stages/split.py
+    params:
+      - split
+    deps:
+      - data/dataset/images.zarr
+      - data/dataset/labels.zarr
+      - stages/split.py
+      - pipeline/patchpool/datasets/splits.py
+      - pipeline/patchpool/errors.py
+      - pipeline/patchpool/parallel.py
+      - pipeline/patchpool/progress.py
+      - pipeline/patchpool/project/stage.py
+      - pipeline/patchpool/settings/split.py
+      - pipeline/patchpool/settings/values.py
+      - pipeline/patchpool/store.py
+    outs:
+      - data/split/split.zarr
+
+  sift:
+    foreach: ${sift}
+    do:
+      cmd: python -m patchpool.project.launch stages/sift.py
+      params:
+        - sift.${key}
+      deps:
+        - data/dataset/images.zarr
+        - stages/sift.py
+        - pipeline/patchpool/descriptors/sift.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/extraction.py
+        - pipeline/patchpool/project/history.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/sift.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/images.py
+        - pipeline/patchpool/stored/ragged.py
+      outs:
+        - data/descriptors/${key}.zarr
+
+  finetune:
+    foreach: ${finetune}
+    do:
+      cmd: python -m patchpool.project.launch stages/finetune.py
+      params:
+        - finetune.${key}
+      deps:
+        - data/dataset/images.zarr
+        - data/split/split.zarr
+        - data/weights/${item.weights}
+        - stages/finetune.py
+        - pipeline/patchpool/descriptors/finetune.py
+        - pipeline/patchpool/descriptors/trunk.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/finetune.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/images.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/splits.py
+        - pipeline/patchpool/stored/weights.py
+      outs:
+        - data/weights/${key}.safetensors
+      plots:
+        - results/${key}/epochs.csv:
+            cache: false
+            x: epoch
+            y: held_out_loss
+
+  activations:
+    foreach: ${activations}
+    do:
+      cmd: python -m patchpool.project.launch stages/activations.py
+      params:
+        - activations.${key}
+      deps:
+        - data/dataset/images.zarr
+        - data/weights/${item.weights}
+        - stages/activations.py
+        - pipeline/patchpool/descriptors/backbone.py
+        - pipeline/patchpool/descriptors/trunk.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/extraction.py
+        - pipeline/patchpool/project/history.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/activations.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/images.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/weights.py
+      outs:
+        - data/descriptors/${key}.zarr
+
+  dictionaries:
+    foreach: ${dictionaries}
+    do:
+      cmd: python -m patchpool.project.launch stages/dictionaries.py
+      params:
+        - dictionaries.${key}
+      deps:
+        - data/split/split.zarr
+        - data/descriptors/${item.descriptors}.zarr
+        - stages/dictionaries.py
+        - pipeline/patchpool/descriptors/refine.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/dictionary/gmm.py
+        - pipeline/patchpool/dictionary/kmeans.py
+        - pipeline/patchpool/dictionary/nearest.py
+        - pipeline/patchpool/dictionary/words.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/reduction/pca.py
+        - pipeline/patchpool/settings/dictionaries.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/splits.py
+      outs:
+        - data/dictionaries/${key}.zarr
+
+  codes:
+    foreach: ${codes}
+    do:
+      cmd: python -m patchpool.project.launch stages/codes.py
+      params:
+        - codes.${key}
+      deps:
+        - data/descriptors/${item.descriptors}.zarr
+        - data/dictionaries/${item.dictionary}.zarr
+        - stages/codes.py
+        - pipeline/patchpool/descriptors/refine.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/dictionary/gmm.py
+        - pipeline/patchpool/dictionary/kmeans.py
+        - pipeline/patchpool/dictionary/nearest.py
+        - pipeline/patchpool/dictionary/words.py
+        - pipeline/patchpool/encoding/lsac.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/reduction/pca.py
+        - pipeline/patchpool/settings/codes.py
+        - pipeline/patchpool/settings/dictionaries.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+      outs:
+        - data/codes/${key}.zarr
+
+  regions:
+    foreach: ${regions}
+    do:
+      cmd: python -m patchpool.project.launch stages/regions.py
+      params:
+        - regions.${key}
+      deps:
+        - data/split/split.zarr
+        - data/codes/${item.codes}.zarr
+        - stages/regions.py
+        - pipeline/patchpool/encoding/regions.py
+        - pipeline/patchpool/encoding/trees.py
+        - pipeline/patchpool/encoding/windows.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/regions.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/splits.py
+      outs:
+        - data/regions/${key}.zarr
+
+  pooled:
+    foreach: ${pooled}
+    do:
+      cmd: python -m patchpool.project.launch stages/pooled.py
+      params:
+        - pooled.${key}
+      deps:
+        - data/codes/${item.codes}.zarr
+        - data/regions/${item.regions}.zarr
+        - stages/pooled.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/encoding/pooling.py
+        - pipeline/patchpool/encoding/regions.py
+        - pipeline/patchpool/encoding/trees.py
+        - pipeline/patchpool/encoding/windows.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/pooled.py
+        - pipeline/patchpool/settings/regions.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/vectors.py
+      outs:
+        - data/vectors/${key}.zarr
+
+  aggregates:
+    foreach: ${aggregates}
+    do:
+      cmd: python -m patchpool.project.launch stages/aggregates.py
+      params:
+        - aggregates.${key}
+      deps:
+        - data/descriptors/${item.descriptors}.zarr
+        - data/dictionaries/${item.dictionary}.zarr
+        - stages/aggregates.py
+        - pipeline/patchpool/descriptors/refine.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/dictionary/gmm.py
+        - pipeline/patchpool/dictionary/kmeans.py
+        - pipeline/patchpool/dictionary/nearest.py
+        - pipeline/patchpool/dictionary/words.py
+        - pipeline/patchpool/encoding/aggregate.py
+        - pipeline/patchpool/encoding/fisher.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/encoding/vlad.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/reduction/pca.py
+        - pipeline/patchpool/settings/aggregates.py
+        - pipeline/patchpool/settings/dictionaries.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/vectors.py
+      outs:
+        - data/vectors/${key}.zarr
+
+  reductions:
+    foreach: ${reductions}
+    do:
+      cmd: python -m patchpool.project.launch stages/reductions.py
+      params:
+        - reductions.${key}
+      deps:
+        - data/split/split.zarr
+        - data/vectors/${item.vectors}.zarr
+        - stages/reductions.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/reduction/mutual_information.py
+        - pipeline/patchpool/reduction/reducer.py
+        - pipeline/patchpool/reduction/tensor_sketch.py
+        - pipeline/patchpool/settings/reductions.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/splits.py
+        - pipeline/patchpool/stored/vectors.py
+      outs:
+        - data/vectors/${key}.zarr
+
+  classifiers:
+    foreach: ${classifiers}
+    do:
+      cmd: python -m patchpool.project.launch stages/classifiers.py
+      params:
+        - classifiers.${key}
+      deps:
+        - data/split/split.zarr
+        - data/dataset/labels.zarr
+        - data/vectors/${item.vectors}.zarr
+        - stages/classifiers.py
+        - pipeline/patchpool/classifier.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/metrics.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/results.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/classifiers.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/spreadsheet.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/splits.py
+        - pipeline/patchpool/stored/vectors.py
+        - pipeline/patchpool/svm.py
+      outs:
+        - data/classifiers/${key}.zarr
+      metrics:
+        - results/${key}/metrics.json:
+            cache: false
+      plots:
+        - results/${key}/classes.csv:
+            cache: false
+            template: bar_horizontal
+            x: recall
+            y: class
+        - results/${key}/predictions.csv:
+            template: confusion
+            x: predicted
+            y: label

@@ -1,0 +1,5 @@
+"""Image classifiers from a few dozen photos per class. `__init__.pyi` lists the public names."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from patchpool.cli import main
+
+main()

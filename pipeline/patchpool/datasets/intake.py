@@ -1,0 +1,88 @@
+"""Decoding every listed file once: to find the broken ones, and to identify the rest by pixels."""
+
+import io
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from patchpool import parallel
+from patchpool.datasets.decode import decode, digest
+from patchpool.datasets.listing import Entry, bullets
+from patchpool.errors import PatchpoolError
+from patchpool.progress import track
+
+log = logging.getLogger(__name__)
+
+
+class Accepted(NamedTuple):
+    """A good image. Accepted images sort by pixels, whatever their names."""
+
+    digest: bytes
+    label: str
+    entry: Entry
+    plain_file: Path
+    """A file that opens as exactly those pixels: the original, or else a PNG made from it."""
+    checksum: bytes
+
+    def content(self) -> bytes:
+        content = self.plain_file.read_bytes()
+        if xxhash.xxh3_64_digest(content) != self.checksum:
+            raise changed(self.entry.file)
+        return content
+
+
+def changed(file: Path) -> PatchpoolError:
+    return PatchpoolError(
+        f"{file} changed while the images were being read. Run `dvc repro` again."
+    )
+
+
+def take_in(
+    entries: Sequence[Entry], max_side: int, banner: int, scratch: Path
+) -> tuple[list[Accepted], dict[Path, str]]:
+    """The good images, sorted, and what is wrong with each of the others."""
+
+    def examine(index: int) -> Accepted | str:
+        entry = entries[index]
+        try:
+            file, content = entry.file, entry.file.read_bytes()
+            image, is_plain = decode(content, max_side, banner)
+        except OSError as error:
+            return f"it cannot be read ({error.strerror})"
+        except PatchpoolError as error:
+            return str(error)
+        if not is_plain:
+            image.info.clear()
+            image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
+            file, content = scratch / f"{index}.png", buffer.getvalue()
+            file.write_bytes(content)
+        return Accepted(digest(image), entry.label, entry, file, xxhash.xxh3_64_digest(content))
+
+    pieces = parallel.pieces(len(entries), 16)
+    batches = parallel.imap(lambda piece: list(map(examine, range(len(entries))[piece])), pieces)
+    verdicts = [verdict for batch in track(batches, "images", len(pieces)) for verdict in batch]
+    broken = {e.file: v for e, v in zip(entries, verdicts, strict=True) if isinstance(v, str)}
+    accepted = sorted(verdict for verdict in verdicts if isinstance(verdict, Accepted))
+    _warn_of_conflicts(accepted)
+    return accepted, broken
+
+
+def _warn_of_conflicts(images: Sequence[Accepted]) -> None:
+    copies = defaultdict(list)
+    for image in images:
+        copies[image.digest].append(image.entry)
+    conflicts = [
+        " = ".join(f"{entry.file} ({entry.label})" for entry in entries)
+        for entries in copies.values()
+        if len({entry.label for entry in entries}) > 1
+    ]
+    if conflicts:
+        log.warning(
+            "The same photo has two labels, so one of them always counts as a mistake. "
+            "Remove the wrong one:%s",
+            bullets(conflicts),
+        )

@@ -1,0 +1,1 @@
+"""From pixels to grids of local descriptors."""

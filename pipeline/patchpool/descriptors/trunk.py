@@ -1,0 +1,225 @@
+"""A pretrained network, cut off after one layer."""
+
+import difflib
+import pickle
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import xxhash
+
+from patchpool.errors import NEEDS_DEEP, PatchpoolError
+
+try:
+    import timm
+    import torch
+    import torchvision
+except ModuleNotFoundError:
+    raise PatchpoolError(NEEDS_DEEP) from None
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+Weights = Path | Mapping[str, np.ndarray] | None
+"""A file, arrays by name, or None for the backbone's published weights."""
+
+Result = TypeVar("Result")
+
+_ALEXNET = {
+    "mean": timm.data.IMAGENET_DEFAULT_MEAN,
+    "std": timm.data.IMAGENET_DEFAULT_STD,
+    "input_size": (3, 224, 224),
+    "crop_pct": 0.875,
+}
+
+
+class Maps(NamedTuple):
+    values: Tensor
+    """(batch, rows, columns, channels)"""
+    token: Tensor
+    """(batch, channels): a transformer's class token, or else the mean of the values."""
+    salience: Tensor
+    """(batch, rows, columns): the class token's attention, or else the activation map."""
+
+
+class _Reached(Exception):
+    """Carries the layer's input and output out of the network, so that later layers never run."""
+
+
+def _stop(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    raise _Reached(inputs[0], output)
+
+
+class Trunk(nn.Module):
+    """Maps images (batch, 3, height, width) with values from 0 to 255 to `Maps`.
+
+    `layer` names a module; by default the last stage before any final pooling.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, backbone: str, layer: str | None = None, weights: Weights = None) -> None:
+        super().__init__()
+        self.network, config, stages = _create(backbone, pretrained=weights is None)
+        modules = dict(self.network.named_modules())
+        stages = [stage for stage in stages if not isinstance(modules[stage], nn.MaxPool2d)]
+        self.layer = layer or stages[-1]
+        if self.layer not in modules:
+            raise PatchpoolError(
+                f"{backbone} has no layer {layer!r}. Its stages end at {', '.join(stages)}."
+            )
+        modules[self.layer].register_forward_hook(_stop)
+        for name, key in (("mean", "mean"), ("deviation", "std")):
+            self.register_buffer(name, 255 * torch.tensor(config[key]).view(3, 1, 1))
+        self.crop_share: float = config["crop_pct"]
+        self.native_size: int = config["input_size"][1]
+        is_flexible = getattr(self.network, "dynamic_img_size", not config.get("fixed_input_size"))
+        self.only_size = None if is_flexible else self.native_size
+        self.eval()
+        self.stride = self._prune()
+        if weights is not None:
+            self._load(weights, backbone)
+
+    def forward(self, images: Tensor) -> Maps:
+        try:
+            self.network((images - self.mean) / self.deviation)
+        except _Reached as reached:
+            given, output = reached.args
+        else:
+            raise PatchpoolError(f"The layer {self.layer} never runs: choose another.")
+        if output.ndim == 3 and hasattr(self.network, "patch_embed"):
+            return self._unfold_tokens(given, output, images)
+        if output.ndim != 4:
+            raise PatchpoolError(f"The layer {self.layer} gives no map: choose an earlier one.")
+        is_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
+        values = output if is_last else output.permute(0, 2, 3, 1)
+        return Maps(values, values.mean((1, 2), dtype=torch.float32), values.abs().sum(3))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The weights that the layer depends on."""
+        state = self.network.state_dict()
+        return {name: w.contiguous().cpu().numpy() for name, w in state.items() if w.numel()}
+
+    def digest(self) -> str:
+        hasher = xxhash.xxh3_128()
+        for _, weight in sorted(self.arrays().items()):
+            hasher.update(weight.tobytes())
+        return hasher.hexdigest()
+
+    def _unfold_tokens(self, given: Tensor, output: Tensor, images: Tensor) -> Maps:
+        network, prefix = self.network, getattr(self.network, "num_prefix_tokens", 0)
+        rows, columns = (side // network.patch_embed.patch_size[0] for side in images.shape[2:])
+        tokens = network.norm(output)
+        values = tokens[:, prefix:].unflatten(1, (rows, columns))
+        block = network.get_submodule(self.layer)
+        if not (prefix and isinstance(getattr(block, "attn", None), timm.layers.Attention)):
+            token = tokens[:, 0] if prefix else values.mean((1, 2))
+            return Maps(values, token, values.abs().sum(3))
+        with torch.no_grad():
+            heads = block.attn.qkv(block.norm1(given)).unflatten(2, (3, block.attn.num_heads, -1))
+            query, keys = (
+                block.attn.q_norm(heads[:, :1, 0]),
+                block.attn.k_norm(heads[:, prefix:, 1]),
+            )
+            attention = ((query.float() * keys).sum(3) * block.attn.scale).softmax(1).mean(2)
+        return Maps(values, tokens[:, 0], attention.unflatten(1, (rows, columns)))
+
+    def _prune(self) -> int:
+        """Drop the weights that the layer does not depend on. Returns its stride in pixels."""
+        patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", (0,))[0]
+        side = self.only_size or 8 * patch or 224
+        with torch.inference_mode(False), torch.enable_grad():
+            values = self(torch.zeros(1, 3, side, side)).values
+            values.sum().backward()
+        for weight in self.network.parameters():
+            if weight.grad is None:
+                weight.data = weight.data.new_empty(0)
+            weight.grad = None
+        unit = patch or 1
+        return unit * 2 ** round(np.log2(side / values.shape[1] / unit))
+
+    def _load(self, weights: Path | Mapping[str, np.ndarray], backbone: str) -> None:
+        given = _read(weights) if isinstance(weights, Path) else weights
+        needed = {name: w for name, w in self.network.state_dict().items() if w.numel()}
+        for name, weight in needed.items():
+            if name in given and given[name].shape == weight.shape:
+                weight.copy_(torch.asarray(given[name], copy=True))
+            elif not name.endswith("num_batches_tracked"):
+                raise PatchpoolError(
+                    f"The weights do not fit {backbone}: they lack {name} of shape "
+                    f"{tuple(weight.shape)}. Name the `backbone` and `layer` they were saved from."
+                )
+
+
+def _create(backbone: str, pretrained: bool) -> tuple[Any, dict[str, Any], list[str]]:
+    """A network, its preprocessing, and the modules at which its stages end."""
+    name = backbone.removeprefix("timm/")
+    try:
+        if name == "alexnet":
+            network = torchvision.models.alexnet(weights="DEFAULT" if pretrained else None)
+            return network, _ALEXNET, ["features.1", "features.4", "features.11"]
+        if not timm.is_model(name):
+            nearest = difflib.get_close_matches(name, timm.list_pretrained(), 1, 0)
+            raise PatchpoolError(f"timm has no backbone {name!r}. Did you mean {nearest[0]!r}?")
+        try:
+            network = timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True)
+        except TypeError:  # Only transformers know that option.
+            network = timm.create_model(name, pretrained, num_classes=0)
+    except PatchpoolError:
+        raise
+    except Exception as error:  # Each hub and HTTP client raises its own kinds.
+        raise PatchpoolError(
+            f"The published weights of {name} cannot be had: {str(error).splitlines()[0]}\n"
+            "Check the name and the connection. Or download them elsewhere, put the file in "
+            "data/weights/ and give its name as `weights`."
+        ) from None
+    stages = [stage["module"] for stage in getattr(network, "feature_info", [])]
+    if not stages:
+        raise PatchpoolError(f"timm does not list the stages of {name}: choose another backbone.")
+    return network, network.pretrained_cfg, stages
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        state = torch.load(
+            path, map_location="cpu", weights_only=True
+        )  # Tensors only: runs no code.
+        return state.get("state_dict", state)
+    except (OSError, EOFError, RuntimeError, SafetensorError, pickle.UnpicklingError):
+        raise PatchpoolError(
+            f"{path} holds no readable weights. Use a .safetensors file or a saved state dict."
+        ) from None
+
+
+def fast_type(device: str) -> torch.dtype:
+    """The narrowest float type that `device` multiplies natively."""
+    if device.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.bfloat16 if native and device == "cpu" else torch.float32
+
+
+def computing_in(dtype: torch.dtype, device: str) -> AbstractContextManager[Any]:
+    return torch.autocast(torch.device(device).type, dtype, enabled=dtype != torch.float32)
+
+
+def within_memory(run: Callable[[int], Result], size: int) -> tuple[Result, int]:
+    """`run(size)`, with the batch size halved until the GPU has room, and the size that fitted."""
+    while True:
+        try:
+            return run(size), size
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise PatchpoolError(
+                    "The GPU cannot hold even one image. Lower `size` or `scales`, or run on the "
+                    "CPU with PATCHPOOL_DEVICE=cpu."
+                ) from None
+        size //= 2
+        torch.cuda.empty_cache()

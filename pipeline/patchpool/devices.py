@@ -1,0 +1,57 @@
+"""Choosing between CPU and GPU, and moving arrays. torch is imported only where a GPU may be."""
+
+import importlib.util
+import os
+import shutil
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from patchpool import parallel
+
+Array = Any
+"""A NumPy array, or a torch tensor on a GPU."""
+
+
+def best_device() -> str:
+    """`PATCHPOOL_DEVICE` if it is set, else this worker's GPU if it has one, else `cpu`."""
+    if chosen := os.environ.get("PATCHPOOL_DEVICE"):
+        return chosen
+    if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
+        return "cpu"
+    import torch
+
+    if not torch.cuda.is_available():
+        return "cpu"
+    return f"cuda:{parallel.slot() % torch.cuda.device_count()}"
+
+
+def device_for(descriptors: np.ndarray) -> str:
+    """Where to work on these descriptors. SIFT's bytes stay on the CPU and never need torch."""
+    return "cpu" if descriptors.dtype == np.uint8 else best_device()
+
+
+def to_device(array: np.ndarray, device: str) -> Array:
+    """`array` as float32 on `device`."""
+    if device == "cpu":
+        return np.asarray(array, np.float32)
+    import torch
+
+    return torch.tensor(array, device=device).float()
+
+
+def beside(array: np.ndarray, other: Array) -> Array:
+    """`array`, of the same kind and on the same device as `other`."""
+    if isinstance(other, np.ndarray):
+        return array
+    return namespace(other).tensor(array, device=other.device)
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def namespace(array: Array) -> ModuleType:
+    """`numpy` or `torch`, for code that both of them run."""
+    return np if isinstance(array, np.ndarray) else importlib.import_module("torch")

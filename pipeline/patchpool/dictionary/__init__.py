@@ -1,0 +1,1 @@
+"""Visual words: k-means centres and Gaussian mixtures."""

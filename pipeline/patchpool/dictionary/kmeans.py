@@ -1,0 +1,69 @@
+"""Lloyd's k-means."""
+
+import numpy as np
+from numba import njit
+
+from patchpool import parallel
+from patchpool.devices import Array, beside, namespace, to_host
+from patchpool.dictionary.nearest import Codebook
+from patchpool.progress import track
+
+
+def batches(points: Array) -> list[Array]:
+    """Cut points into the pieces that workers take: small for the cache, large for a GPU."""
+    size = 8192 if isinstance(points, np.ndarray) else 131_072
+    return [points[piece] for piece in parallel.pieces(len(points), size)]
+
+
+def cluster_sums(
+    points: Array, clusters: Array, weights: Array, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's total weight (count,) and weighted sum of points (count, dimension)."""
+    if isinstance(points, np.ndarray):
+        return _cluster_sums(points, clusters, weights, count)
+    # A product, since a GPU's scattered additions come in no fixed order.
+    members = points.new_zeros(len(points), count).scatter_(1, clusters[:, None], weights[:, None])
+    return to_host(members.sum(0).double()), to_host((members.T @ points).double())
+
+
+def kmeans(points: Array, count: int, rounds: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` centres (count, dimension) for `points`, starting from a random draw of them."""
+    centres = to_host(points[beside(rng.choice(len(points), count, replace=False), points)])
+    for _ in track(range(rounds), "k-means"):
+        previous, centres = centres, _improve(points, centres)
+        if np.array_equal(previous, centres):
+            break
+    return centres
+
+
+def _improve(points: Array, centres: np.ndarray) -> np.ndarray:
+    codebook = Codebook(centres)
+
+    def assign(batch: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        nearest, distances = codebook.nearest(batch, 1)
+        ones = namespace(batch).ones_like(distances[:, 0])
+        return *cluster_sums(batch, nearest[:, 0], ones, len(centres)), to_host(distances[:, 0])
+
+    sizes, sums, errors = np.zeros(len(centres)), np.zeros(centres.shape), []
+    for batch_sizes, batch_sums, distances in parallel.imap(assign, batches(points)):
+        sizes += batch_sizes
+        sums += batch_sums
+        errors.append(distances)
+    centres = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
+    if (empty := np.flatnonzero(sizes == 0)).size:  # These move to the worst-served points.
+        worst = np.argsort(-np.concatenate(errors), kind="stable")[: len(empty)]
+        centres[empty] = to_host(points[beside(worst, points)])
+    return centres
+
+
+@njit(nogil=True, cache=True)
+def _cluster_sums(
+    points: np.ndarray, clusters: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    totals, sums = np.zeros(count), np.zeros((count, points.shape[1]))
+    for i in range(len(points)):
+        weight, point, total = weights[i], points[i], sums[clusters[i]]
+        totals[clusters[i]] += weight
+        for d in range(len(point)):
+            total[d] += weight * point[d]
+    return totals, sums

@@ -1,0 +1,144 @@
+"""A dictionary: how descriptors are prepared for encoding, and the words learned from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from patchpool import parallel
+from patchpool.descriptors.refine import multi_pool, weight_map
+from patchpool.devices import Array, beside, device_for, namespace, to_device, to_host
+from patchpool.dictionary.gmm import Mixture, fit_mixture
+from patchpool.dictionary.kmeans import kmeans
+from patchpool.dictionary.nearest import Codebook
+from patchpool.encoding.normalise import unit_length
+from patchpool.errors import PatchpoolError
+from patchpool.grids import Described, Grid, View
+from patchpool.progress import track
+from patchpool.reduction.pca import principal_axes
+from patchpool.settings.dictionaries import DictionarySettings
+
+
+class Points(NamedTuple):
+    """A view's descriptors as one list, grid after grid."""
+
+    values: Array
+    """(n, dimension)"""
+    weights: Array
+    """(n,): how much each contributes."""
+    grids: list[Grid]
+    """The refined grids that they came from."""
+
+
+@dataclass
+class Dictionary:
+    settings: DictionarySettings
+    centres: np.ndarray
+    """(words, dimension), from k-means."""
+    energy: np.ndarray
+    """(): the mean squared length of a prepared descriptor, to make distances free of scale."""
+    pca_mean: np.ndarray | None = None
+    pca_axes: np.ndarray | None = None
+    priors: np.ndarray | None = None
+    means: np.ndarray | None = None
+    variances: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, settings: DictionarySettings, images: Described) -> Self:
+        """Learn from an equal share of every image's descriptors."""
+        values, places, device = _sample(settings, images)
+        if len(values) < settings.words:
+            raise PatchpoolError(
+                f"The training images give {len(values)} descriptors, fewer than the "
+                f"{settings.words} words asked for. Lower `words`, or take descriptors more densely."
+            )
+        if settings.pca and settings.pca > values.shape[1]:
+            raise PatchpoolError(
+                f"`pca` is {settings.pca}, but the descriptors have only {values.shape[1]} values."
+            )
+        mean, axes = principal_axes(values, settings.pca) if settings.pca else (None, None)
+        unfitted = cls(settings, np.empty(0), np.empty(0), mean, axes)
+        points = unfitted._embed(to_device(values, device), places)
+        rng = np.random.default_rng(settings.seed)
+        centres = kmeans(points, settings.words, settings.rounds, rng)
+        energy = to_host(namespace(points).linalg.vecdot(points, points)).mean(dtype=np.float64)
+        fitted = replace(unfitted, centres=centres, energy=np.asarray(energy or 1.0))
+        if settings.method == "kmeans":
+            return fitted
+        gmm = fit_mixture(points, centres, settings.rounds, settings.variance_floor)
+        return replace(fitted, priors=gmm.priors, means=gmm.means, variances=gmm.variances)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.centres)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        if self.priors is None or self.means is None or self.variances is None:
+            raise PatchpoolError("Fisher vectors need a dictionary with `method: gmm`.")
+        return Mixture(self.priors, self.means, self.variances)
+
+    def prepare(self, view: View) -> Points:
+        """A view's descriptors, in the space that the words live in."""
+        points = _refine(self.settings, view)
+        places = _places(points) if self.settings.coordinates else None
+        return points._replace(values=self._embed(points.values, places))
+
+    def _embed(self, values: Array, places: np.ndarray | None) -> Array:
+        if self.pca_mean is not None and self.pca_axes is not None:
+            values = (values - beside(self.pca_mean, values)) @ beside(self.pca_axes, values)
+        if self.settings.coordinates and places is not None:
+            scaled = beside(self.settings.coordinates * places, values)
+            values = namespace(values).concatenate([values, scaled], axis=1)
+        return values
+
+
+def _refine(settings: DictionarySettings, view: View) -> Points:
+    device = device_for(view[0].values)
+    grids = [
+        pooled
+        for grid in view
+        for pooled in multi_pool(
+            Grid(to_device(grid.values, device), grid.frame),
+            settings.pool_sizes,
+            settings.pool_stride,
+        )
+    ]
+    xp = namespace(grids[0].values)
+    rows = [grid.values.reshape(-1, grid.values.shape[2]) for grid in grids]
+    values = rows[0] if len(rows) == 1 else xp.concatenate(rows)
+    weights = xp.ones_like(values[:, 0])
+    if settings.unit_length:
+        values = unit_length(values)
+    if settings.weighting != "none":
+        salience = xp.concatenate([weight_map(grid.values).reshape(-1) for grid in grids])
+        if settings.weighting == "descriptors":
+            values = values * salience[:, None]
+        else:
+            weights = salience
+    return Points(values, weights, grids)
+
+
+def _places(points: Points) -> np.ndarray:
+    return np.concatenate([grid.places() for grid in points.grids])
+
+
+def _sample(settings: DictionarySettings, images: Described) -> tuple[np.ndarray, np.ndarray, str]:
+    """Refined descriptors drawn at random, their places, and the device that suits them."""
+
+    def draw(piece: slice) -> list[tuple[np.ndarray, np.ndarray, str]]:
+        rng, drawn = np.random.default_rng([settings.seed, piece.start]), []
+        for views in images[piece]:
+            share = -(-settings.samples // (len(images) * len(views)))
+            for view in views:
+                points = _refine(settings, view)
+                rows = rng.permutation(len(points.values))[:share]
+                values = to_host(points.values[beside(rows, points.values)])
+                drawn.append((values, _places(points)[rows], device_for(view[0].values)))
+        return drawn
+
+    pieces = parallel.pieces(len(images), 32)
+    batches = track(parallel.imap(draw, pieces), "sampling", len(pieces))
+    values, places, devices = zip(*(drawn for batch in batches for drawn in batch), strict=True)
+    return np.concatenate(values), np.concatenate(places), devices[0]

@@ -1,0 +1,1 @@
+"""From grids of descriptors to one vector for each image."""

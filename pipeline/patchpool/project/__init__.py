@@ -1,0 +1,1 @@
+"""The DVC side: creating a project, running its stages and reading their results."""

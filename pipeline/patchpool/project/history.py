@@ -1,0 +1,102 @@
+"""Stores that DVC holds in its cache or remote, opened where they lie, without a checkout."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dvc.config import Config
+from ruamel.yaml import YAML
+
+from patchpool.errors import PatchpoolError
+from patchpool.store import Store
+
+Record = dict[str, Any]
+"""What DVC notes of one run of a stage: its `deps`, `params` and `outs`."""
+
+
+class History:
+    def __init__(self, root: Path = Path()) -> None:
+        self._root = root
+        config = Config(str(root / ".dvc"))
+        self.cache = Path(config["cache"].get("dir", root / ".dvc/cache"))
+        self._has_remote = bool(config["core"].get("remote"))
+
+    def current(self, path: Path) -> Store:
+        """The store at `path`, or if it was never checked out, the one that `dvc.lock` names."""
+        if (self._root / path).exists():
+            return Store(self._root / path)
+        for record in self._locked(path):
+            if store := self._open(path, record, may_fetch=True):
+                return store
+        raise PatchpoolError(
+            f"{path} is not here. Make it with `dvc repro`, or fetch it with `dvc pull {path}`."
+        )
+
+    def earlier(self, path: Path, entry: Any, whatever: Path) -> Iterator[Store]:
+        """Versions of `path` made with the parameters `entry` from today's code and inputs,
+        apart from the input `whatever`."""
+        seen = set()
+        for may_fetch, records in ((True, self._locked(path)), (False, self._runs(path))):
+            for record in records:
+                others = [dep for dep in record["deps"] if dep["path"] != whatever.as_posix()]
+                is_alike = list(record["params"]["params.yaml"].values()) == [entry] and all(
+                    md5(self._root / dep["path"]) == dep["md5"] for dep in others
+                )
+                if is_alike and (version := output(record, path)) not in seen:
+                    seen.add(version)
+                    if store := self._open(path, record, may_fetch):
+                        yield store
+
+    def versions(self, path: Path) -> set[str]:
+        """The hashes of every version of `path` that DVC has a record of."""
+        return {output(record, path) for record in (*self._locked(path), *self._runs(path))}
+
+    def files(self, version: str) -> dict[str, Path]:
+        """Where the cache keeps each file of a folder; empty if it does not know the folder."""
+        if not self.object(version).exists():
+            return {}
+        listing = json.loads(self.object(version).read_bytes())
+        return {file["relpath"]: self.object(file["md5"]) for file in listing}
+
+    def object(self, name: str) -> Path:
+        return self.cache.absolute() / "files/md5" / name[:2] / name[2:]
+
+    def _locked(self, path: Path) -> list[Record]:
+        lock = self._root / "dvc.lock"
+        stages = YAML(typ="safe").load(lock)["stages"] if lock.exists() else {}
+        return [record for record in stages.values() if output(record, path)]
+
+    def _runs(self, path: Path) -> Iterator[Record]:
+        """The run cache's records, newest first."""
+        runs = [run for run in self.cache.glob("runs/*/*/*") if not run.suffix]
+        for run in sorted(runs, key=lambda run: run.stat().st_mtime, reverse=True):
+            text = run.read_text("utf-8")
+            if path.as_posix() in text.partition("\nouts:")[2]:
+                yield YAML(typ="safe").load(text)
+
+    def _open(self, path: Path, record: Record, may_fetch: bool) -> Store | None:
+        files = self.files(output(record, path))
+        if files and all(file.exists() for file in files.values()):
+            return Store(self._root / path, files)
+        if may_fetch and self._has_remote:
+            command = [sys.executable, "-m", "dvc", "fetch", "--quiet", path.as_posix()]
+            subprocess.run(command, cwd=self._root, check=False)
+            return self._open(path, record, may_fetch=False)
+        return None
+
+
+def output(record: Record, path: Path) -> str:
+    """The hash that `record` gives its output `path`; empty if it has no such output."""
+    outs = record.get("outs", [])
+    return next((out.get("md5", "") for out in outs if out["path"] == path.as_posix()), "")
+
+
+def md5(file: Path) -> str | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

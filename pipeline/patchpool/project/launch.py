@@ -1,0 +1,94 @@
+"""Runs a stage's script for DVC: `python -m patchpool.project.launch stages/NAME.py`.
+
+It checks all of `params.yaml` first, which is why it and not the script does so: a script that
+knew every section would depend on all of their code. The entry's name comes from DVC's
+environment, so nothing that users type passes through a shell.
+"""
+
+import errno
+import hashlib
+import logging
+import os
+import runpy
+import shutil
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from patchpool.errors import PatchpoolError
+from patchpool.project.params import Entry, read_params
+
+PIN = Path("patchpool.version")
+DRAFTS = Path("data/.drafts")
+
+
+def launch(script: Path, address: str) -> None:
+    """Run `script` for the stage that DVC calls `address`, as in `sift@dense`."""
+    _check_version()
+    entry = _find(address)
+    run = runpy.run_path(str(script))["main"]
+    from patchpool.project.stage import Stage
+
+    modules = [module for name, module in sys.modules.items() if name.startswith("patchpool.")]
+    code = [script, *sorted(Path(module.__file__ or "") for module in modules)]
+    fingerprint = _fingerprint(entry, code)
+    work = DRAFTS / address / fingerprint
+    for stale in work.parent.glob("*"):
+        if stale != work:
+            shutil.rmtree(stale)
+    work.mkdir(parents=True, exist_ok=True)
+    run(Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work))
+    shutil.rmtree(work.parent)
+    # DVC hashes the dependencies only now, and would take an edit for part of this run.
+    if _fingerprint(_find(address), code) != fingerprint:
+        raise PatchpoolError(f"{entry} or its code changed while it ran. Run `dvc repro` again.")
+
+
+def _check_version() -> None:
+    if PIN.exists() and (pinned := PIN.read_text().strip()) != (installed := version("patchpool")):
+        raise PatchpoolError(
+            f"This project's results come from patchpool {pinned}, and {installed} is installed. "
+            f"Install {pinned}, or run `patchpool upgrade` to recompute them with {installed}."
+        )
+
+
+def _find(address: str) -> Entry:
+    section, _, key = address.partition("@")
+    for entry in read_params():
+        if (entry.section, entry.key) == (section, key):
+            return entry
+    raise PatchpoolError(f"params.yaml has nothing for the stage {address!r}: use `dvc repro`.")
+
+
+def _fingerprint(entry: Entry, code: list[Path]) -> str:
+    """Changes whenever half-finished work must be thrown away."""
+    hasher = hashlib.sha256(repr(entry.settings).encode())
+    inputs = [Path("data", name) for name in entry.inputs.values()]
+    for file in (*code, *inputs, *(Path(f"{path}.zarr/zarr.json") for path in inputs)):
+        hasher.update(file.read_bytes() if file.is_file() else b"-")
+    return hasher.hexdigest()[:16]
+
+
+def main() -> None:
+    # Work is parallel across chunks. A BLAS with threads of its own would round differently.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    status, message = 0, ""
+    try:
+        launch(Path(sys.argv[1]), os.environ.get("DVC_STAGE", "").rpartition("dvc.yaml:")[2])
+    except PatchpoolError as error:
+        status, message = 1, f"\nERROR: {error}\n\n"
+    except KeyboardInterrupt:
+        status, message = 130, "\nInterrupted. `dvc repro` resumes at the last finished chunk.\n"
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        status, message = 1, "\nERROR: The disk is full. Make room, and `dvc repro` resumes.\n\n"
+    sys.stderr.write(message)
+    sys.stderr.flush()
+    os._exit(status)  # Neither wait for running chunks, nor spend time unloading compilers.
+
+
+if __name__ == "__main__":
+    main()

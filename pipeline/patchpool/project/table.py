@@ -1,0 +1,30 @@
+"""The results of a project's classifiers, as a table for the terminal."""
+
+import json
+from pathlib import Path
+
+from patchpool.project.params import read_params
+
+
+def results_table() -> str:
+    entries = read_params()
+    names = [entry.key for entry in entries if entry.section == "classifiers"]
+    width = max(map(len, ["classifier", *names]))
+    path = next(entry.settings.path for entry in entries if entry.section == "dataset")
+    lines = [
+        f"Results on {'the synthetic sample in ' if path.startswith('data/sample/') else ''}{path}",
+        f"{'classifier':{width}}  {'accuracy':>12}  {'per class':>12}  {'dimension':>9}",
+    ]
+    for name in names:
+        if not (file := Path("results", name, "metrics.json")).exists():
+            lines.append(f"{name:{width}}  not run yet: `dvc repro`")
+            continue
+        metrics = json.loads(file.read_bytes())
+        figures = (_percent(metrics, key) for key in ("accuracy", "mean_class_accuracy"))
+        lines.append(f"{name:{width}}  {'  '.join(figures)}  {metrics['dimension']:>9,}")
+    return "\n".join(lines)
+
+
+def _percent(metrics: dict[str, float], key: str) -> str:
+    spread = f" ± {100 * metrics[f'{key}_std']:.1f}" if metrics[f"{key}_std"] else ""
+    return f"{metrics[key]:.1%}{spread}".rjust(12)

@@ -1,0 +1,13 @@
+# Change a value and run `dvc repro`: only what depends on it is computed again. Each section maps
+# names of your choice to entries, and an entry names the entries that it reads.
+
+dataset:
+  path: data/images           # A folder for each class, with or without train/ and test/ above.
+  max_side: 640               # Larger photos are scaled down to this.
+  skip_broken: false          # true: leave out unreadable images instead of stopping.
+
+split:
+  train_per_class: null       # null: the data's own split, or else 70% of each class.
+  test_per_class: null        # null: all the rest.
+  repeats: 1                  # Results are means over this many drawn splits.
+  seed: 0

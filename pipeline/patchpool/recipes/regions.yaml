@@ -1,0 +1,48 @@
+sift:
+  dense:
+    patch: 16                 # The side of a patch, in pixels.
+    step: 8                   # The distance between patches.
+    root: false               # true: RootSIFT.
+
+dictionaries:
+  words:
+    descriptors: dense
+    unit_length: true
+    words: 1024
+    samples: 200000           # Descriptors that k-means learns from.
+
+codes:
+  lsac:
+    descriptors: dense
+    dictionary: words
+    neighbours: 5             # Each descriptor is shared among this many words...
+    beta: 10                  # ...in proportion to exp(-beta * distance²).
+
+regions:
+  pyramid:
+    codes: lsac
+    cuts: fixed               # The spatial pyramid.
+  trees:
+    codes: lsac
+    cuts: learned             # A tree of cuts for each word.
+    windows: [4(2)x4(2)]      # Observation windows: width(step) x height(step), in patches.
+    depth: 4
+    min_points: 10            # A region with fewer responses is not cut further.
+
+pooled:
+  spm:
+    codes: lsac
+    regions: pyramid
+    levels: [0, 2, 4]         # Level n has 2ⁿ regions.
+  regions:
+    codes: lsac
+    regions: trees
+    levels: [0, 2, 4]
+
+classifiers:                  # Each writes results/NAME/metrics.json.
+  spm:
+    vectors: spm
+    C: 1                      # auto: chosen by cross-validation within the training images.
+  regions:
+    vectors: regions
+    C: 1

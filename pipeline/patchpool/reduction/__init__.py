@@ -1,0 +1,1 @@
+"""Shorter vectors."""

@@ -1,0 +1,193 @@
+"""Zarr 3 stores that are either whole or refused.
+
+A store is written as a `Draft`, then sealed: its root attributes get the format version and a
+checksum of every file. `Store` verifies each file it reads, because Zarr itself reads a missing
+chunk as zeros. Stores hold no time or absolute path, so equal inputs give equal bytes.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+import zarr
+from numpy.typing import DTypeLike
+from zarr.abc.store import ByteRequest
+from zarr.codecs import ZstdCodec
+from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
+from zarr.storage import LocalStore
+
+from patchpool.errors import PatchpoolError
+
+FORMAT = 1
+_ROOT = "zarr.json"
+_ARRAY_CONFIG: Any = {"write_empty_chunks": True}
+
+
+def checksum(content: bytes | memoryview) -> str:
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+def _identify(attrs: Mapping[str, Any]) -> str:
+    content = {key: value for key, value in attrs.items() if key != "id"}
+    return checksum(json.dumps(content, sort_keys=True).encode())
+
+
+class Store:
+    """A sealed store, read-only. `files` says where its files lie, if not under `path`."""
+
+    def __init__(self, path: Path, files: Mapping[str, Path] | None = None) -> None:
+        self.path = path.absolute()
+        self._files = files
+        try:
+            self.attrs: dict[str, Any] = json.loads(self._locate(_ROOT).read_bytes())["attributes"]
+        except (FileNotFoundError, ValueError, KeyError):
+            raise self._damaged(f"{_ROOT} is missing or unreadable") from None
+        if self.attrs.get("format", 0) > FORMAT:
+            raise PatchpoolError(
+                f"{path} has format {self.attrs['format']} and this patchpool reads up to "
+                f"{FORMAT}: upgrade patchpool."
+            )
+        if self.attrs.get("id") != _identify(self.attrs):
+            raise self._damaged(f"{_ROOT} was altered")
+
+    @property
+    def lineage(self) -> dict[str, str]:
+        """The id of this store and of every store that it was made from, by name."""
+        return {**self.attrs["made_from"], self.attrs["name"]: self.attrs["id"]}
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}/{_ROOT}" in self.attrs["checksums"]
+
+    def array(self, name: str) -> Any:
+        """A lazy Zarr array."""
+        return zarr.open_array(self._verified, path=name, mode="r", zarr_format=3)
+
+    def read(self, name: str, selection: Any = ...) -> np.ndarray:
+        return np.asarray(self.array(name)[selection])
+
+    def content(self, key: str) -> bytes:
+        """The verified bytes of one file."""
+        try:
+            content = self._locate(key).read_bytes()
+        except (FileNotFoundError, KeyError):
+            raise self._damaged(f"{key} is missing") from None
+        if checksum(content) != self.attrs["checksums"].get(key):
+            raise self._damaged(f"{key} is truncated or altered")
+        return content
+
+    @cached_property
+    def _verified(self) -> "_VerifiedFiles":
+        return _VerifiedFiles(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_verified"}
+
+    def _locate(self, key: str) -> Path:
+        return self.path / key if self._files is None else self._files[key]
+
+    def _damaged(self, cause: str) -> PatchpoolError:
+        return PatchpoolError(
+            f"The store {self.path} is not whole: {cause}. Delete it, then fetch it again with "
+            "`dvc pull` or rebuild it with `dvc repro`."
+        )
+
+
+class _VerifiedFiles(LocalStore):
+    """Hands Zarr a store's files, each checked against its checksum."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.path, read_only=True)
+        self._content = store.content
+        self._is_open = True
+
+    async def get(
+        self,
+        key: str,
+        prototype: BufferPrototype | None = None,
+        byte_range: ByteRequest | None = None,
+    ) -> Buffer:
+        # Only sharded arrays ask for byte ranges, and we write none.
+        return (prototype or default_buffer_prototype()).buffer.from_bytes(self._content(key))
+
+
+def common_lineage(stores: Sequence[Store], known: Mapping[str, str] = {}) -> dict[str, str]:
+    """Everything that `stores` were made from. Refuses stores that disagree about any of it."""
+    lineage = dict(known)
+    for store in stores:
+        for name, identity in store.lineage.items():
+            if lineage.setdefault(name, identity) != identity:
+                names = " and ".join(store.attrs["name"] for store in stores)
+                raise PatchpoolError(
+                    f"{names} do not belong together: they come from different versions of "
+                    f"{name}. Run `dvc repro` to bring them up to date."
+                )
+    return lineage
+
+
+class Draft:
+    """A store being written. Any number of workers may write, each to chunks of its own."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+
+    def create(
+        self, name: str, shape: Sequence[int], dtype: DTypeLike, chunks: Sequence[int]
+    ) -> Any:
+        """Declare an array. Chunks that an interrupted run already wrote are kept."""
+        if name in self:
+            return self._open(name)
+        return zarr.create_array(
+            self.path / name,
+            shape=tuple(shape),
+            dtype=str if np.dtype(dtype).kind in "UT" else np.dtype(dtype),
+            chunks=tuple(max(1, size) for size in chunks),
+            compressors=ZstdCodec(level=1),  # Blosc's bytes vary from run to run.
+            chunk_key_encoding={"name": "default", "separator": "."},
+            config=_ARRAY_CONFIG,
+        )
+
+    def write(self, name: str, selection: Any, values: np.ndarray) -> None:
+        """Fill whole chunks of a declared array."""
+        self._open(name)[selection] = values
+
+    def put(self, name: str, values: np.ndarray) -> None:
+        """Write an array as one chunk."""
+        self.create(name, values.shape, values.dtype, values.shape)[...] = values
+
+    def __contains__(self, name: str) -> bool:
+        return (self.path / name / _ROOT).exists()
+
+    def read(self, name: str) -> np.ndarray:
+        return np.asarray(self._open(name)[...])
+
+    def size(self, name: str) -> int:
+        """The bytes that an array takes on disk."""
+        return sum(file.stat().st_size for file in (self.path / name).iterdir())
+
+    def seal(self, destination: Path, attrs: Mapping[str, Any]) -> None:
+        """Record the checksums and move the store into place in one step."""
+        for leftover in list(self.path.rglob("*.partial")):
+            leftover.unlink()
+        for folder in self.path.rglob("*/"):
+            if not (folder / _ROOT).exists():
+                zarr.create_group(folder)
+        keys = sorted(
+            file.relative_to(self.path).as_posix()
+            for file in self.path.rglob("*")
+            if file.is_file()
+        )
+        checksums = {key: checksum((self.path / key).read_bytes()) for key in keys if key != _ROOT}
+        sealed = {"format": FORMAT, **attrs, "checksums": checksums}
+        (self.path / _ROOT).unlink(missing_ok=True)
+        zarr.create_group(self.path, attributes={"id": _identify(sealed), **sealed})
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        self.path.rename(destination)
+
+    def _open(self, name: str) -> Any:
+        return zarr.open_array(self.path / name, mode="r+", zarr_format=3).with_config(
+            _ARRAY_CONFIG
+        )

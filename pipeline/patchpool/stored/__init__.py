@@ -1,0 +1,1 @@
+"""How images, grids, vectors and splits are laid out inside a store."""

@@ -1,0 +1,41 @@
+"""Files in `data/weights/`. Those that we tuned remember the split that they were tuned on."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from patchpool.errors import PatchpoolError
+from patchpool.project.stage import Stage
+from patchpool.store import FORMAT
+
+
+def weights_path(name: str) -> Path | None:
+    """The file that an entry's input names; None for a backbone's published weights."""
+    return None if name == "weights/published" else Path("data", name).absolute()
+
+
+def open_weights(stage: Stage) -> Path | None:
+    """The stage's weights. Their lineage joins its own, so no other split is scored with them."""
+    path = weights_path(stage.inputs["weights"])
+    if path and path.suffix == ".safetensors":
+        try:
+            with safe_open(path, "numpy") as file:
+                notes = json.loads((file.metadata() or {}).get("patchpool", "{}"))
+        except SafetensorError as error:
+            raise PatchpoolError(f"{path} holds no readable weights: {error}") from None
+        for name, identity in notes.get("made_from", {}).items():
+            if stage.lineage.setdefault(name, identity) != identity:
+                raise PatchpoolError(f"{path} was tuned on another {name}: tune it again.")
+    return path
+
+
+def save_weights(path: Path, arrays: Mapping[str, np.ndarray], stage: Stage) -> None:
+    notes = json.dumps({"format": FORMAT, "made_from": stage.lineage}, sort_keys=True)
+    (partial := stage.work / "weights.partial").write_bytes(
+        save(dict(arrays), {"patchpool": notes})
+    )
+    partial.replace(path)

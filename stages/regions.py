@@ -1,0 +1,19 @@
+"""Learn each word's pooling regions from each split's training images, or lay out fixed ones."""
+
+from patchpool.encoding.regions import Regions
+from patchpool.project.stage import Notes, Stage
+from patchpool.stored.fitted import arrays_of, write_fitted
+from patchpool.stored.grids import Grids
+from patchpool.stored.splits import Splits
+
+
+def main(stage: Stage) -> None:
+    splits, codes = Splits(stage.open("split")), stage.open("codes")
+
+    def fit(split: int) -> Notes:
+        train = splits.train(split)
+        training = Grids(codes, split).select(train.images)
+        return arrays_of(Regions.fit(stage.settings, training, train.labels, codes.attrs["words"]))
+
+    write_fitted(stage, fit, len(splits))
+    stage.seal()

@@ -12,6 +12,8 @@ vars:  # Sections that params.yaml leaves out are empty.
   - regions: {}
   - pooled: {}
   - aggregates: {}
+  - summaries: {}
+  - fusions: {}
   - reductions: {}
   - classifiers: {}
 
@@ -93,6 +95,7 @@ stages:
       - pipeline/patchpool/settings/split.py
       - pipeline/patchpool/settings/values.py
       - pipeline/patchpool/store.py
+      - pipeline/patchpool/stored/labels.py
     outs:
       - data/split/split.zarr
 
@@ -210,6 +213,7 @@ stages:
         - pipeline/patchpool/reduction/pca.py
         - pipeline/patchpool/settings/dictionaries.py
         - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/grids.py
@@ -245,6 +249,7 @@ stages:
         - pipeline/patchpool/settings/codes.py
         - pipeline/patchpool/settings/dictionaries.py
         - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/grids.py
@@ -271,6 +276,7 @@ stages:
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
         - pipeline/patchpool/settings/regions.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/grids.py
@@ -302,6 +308,7 @@ stages:
         - pipeline/patchpool/project/stage.py
         - pipeline/patchpool/settings/pooled.py
         - pipeline/patchpool/settings/regions.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/grids.py
@@ -339,11 +346,66 @@ stages:
         - pipeline/patchpool/settings/aggregates.py
         - pipeline/patchpool/settings/dictionaries.py
         - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/grids.py
         - pipeline/patchpool/stored/ragged.py
         - pipeline/patchpool/stored/vectors.py
+      outs:
+        - data/vectors/${key}.zarr
+
+  summaries:
+    foreach: ${summaries}
+    do:
+      cmd: python -m patchpool.project.launch stages/summaries.py
+      params:
+        - summaries.${key}
+      deps:
+        - data/descriptors/${item.descriptors}.zarr
+        - stages/summaries.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/encoding/summary.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/summaries.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/vectors.py
+      outs:
+        - data/vectors/${key}.zarr
+
+  fusions:
+    foreach: ${fusions}
+    do:
+      cmd: python -m patchpool.project.launch stages/fusions.py
+      params:
+        - fusions.${key}
+      deps:
+        - data/split/split.zarr
+        - data/vectors/${item.vectors}.zarr
+        - data/vectors/${item.other}.zarr
+        - stages/fusions.py
+        - pipeline/patchpool/classifier.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/fusion.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/settings/classifiers.py
+        - pipeline/patchpool/settings/fusions.py
+        - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/steps.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/splits.py
+        - pipeline/patchpool/stored/vectors.py
+        - pipeline/patchpool/svm.py
       outs:
         - data/vectors/${key}.zarr
 
@@ -368,6 +430,7 @@ stages:
         - pipeline/patchpool/reduction/tensor_sketch.py
         - pipeline/patchpool/settings/reductions.py
         - pipeline/patchpool/settings/values.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/splits.py
@@ -396,6 +459,7 @@ stages:
         - pipeline/patchpool/settings/classifiers.py
         - pipeline/patchpool/settings/values.py
         - pipeline/patchpool/spreadsheet.py
+        - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/splits.py
@@ -403,6 +467,7 @@ stages:
         - pipeline/patchpool/svm.py
       outs:
         - data/classifiers/${key}.zarr
+        - data/findings/classifiers/${key}.zarr
       metrics:
         - results/${key}/metrics.json:
             cache: false
@@ -416,3 +481,94 @@ stages:
             template: confusion
             x: predicted
             y: label
+
+  words:
+    foreach: ${regions}
+    do:
+      cmd: python -m patchpool.project.launch stages/words.py
+      deps:
+        - data/dataset/images.zarr
+        - data/split/split.zarr
+        - data/codes/${item.codes}.zarr
+        - data/regions/${key}.zarr
+        - stages/words.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/encoding/normalise.py
+        - pipeline/patchpool/encoding/pooling.py
+        - pipeline/patchpool/encoding/regions.py
+        - pipeline/patchpool/encoding/trees.py
+        - pipeline/patchpool/encoding/windows.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/reduction/mutual_information.py
+        - pipeline/patchpool/report/words.py
+        - pipeline/patchpool/settings/pooled.py
+        - pipeline/patchpool/settings/regions.py
+        - pipeline/patchpool/steps.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/images.py
+        - pipeline/patchpool/stored/ragged.py
+        - pipeline/patchpool/stored/splits.py
+      outs:
+        - data/findings/words/${key}.zarr
+
+  maps:
+    foreach: ${activations}
+    do:
+      cmd: python -m patchpool.project.launch stages/maps.py
+      deps:
+        - data/dataset/images.zarr
+        - data/descriptors/${key}.zarr
+        - stages/maps.py
+        - pipeline/patchpool/descriptors/refine.py
+        - pipeline/patchpool/devices.py
+        - pipeline/patchpool/errors.py
+        - pipeline/patchpool/grids.py
+        - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/stage.py
+        - pipeline/patchpool/report/heat.py
+        - pipeline/patchpool/report/maps.py
+        - pipeline/patchpool/store.py
+        - pipeline/patchpool/stored/grids.py
+        - pipeline/patchpool/stored/images.py
+        - pipeline/patchpool/stored/ragged.py
+      outs:
+        - data/findings/maps/${key}.zarr
+
+  report:
+    cmd: python -m patchpool.project.launch stages/report.py
+    params:
+      - classifiers
+    deps:
+      - data/dataset/images.zarr
+      - data/dataset/labels.zarr
+      - data/split/split.zarr
+      - data/findings
+      - stages/report.py
+      - pipeline/patchpool/errors.py
+      - pipeline/patchpool/metrics.py
+      - pipeline/patchpool/parallel.py
+      - pipeline/patchpool/progress.py
+      - pipeline/patchpool/project/history.py
+      - pipeline/patchpool/project/results.py
+      - pipeline/patchpool/project/stage.py
+      - pipeline/patchpool/report/contents.py
+      - pipeline/patchpool/report/drawing.py
+      - pipeline/patchpool/report/page.py
+      - pipeline/patchpool/report/uncertainty.py
+      - pipeline/patchpool/spreadsheet.py
+      - pipeline/patchpool/store.py
+      - pipeline/patchpool/stored/images.py
+      - pipeline/patchpool/stored/ragged.py
+      - pipeline/patchpool/stored/splits.py
+      - pipeline/patchpool/report/page.css.j2
+      - pipeline/patchpool/report/page.html.j2
+      - pipeline/patchpool/report/page.js.j2
+    outs:
+      - results/report.html

@@ -41,12 +41,13 @@ def main(stage: Stage) -> None:
     write_images(stage, distinct)
     if differences := before ^ snapshot(root):
         raise changed(min(differences)[0])
-    stage.seal(settings={"max_side": settings.max_side})
+    images = stage.seal(settings={"max_side": settings.max_side})
 
     def named(file: Path) -> str:
         return clean(Path(os.path.relpath(file, root)).as_posix())
 
-    labels = stage.second_output("dataset/labels", made_from=stage.name)
+    labels = stage.second_output("dataset/labels")
+    labels.lineage = images.lineage
     position = {image.digest: index for index, image in enumerate(distinct)}
     labels.draft.put("image", np.array([position[image.digest] for image in accepted]))
     labels.draft.put("path", np.array([named(image.entry.file) for image in accepted]))

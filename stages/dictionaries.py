@@ -1,8 +1,8 @@
 """Learn visual words from each split's training images."""
 
 from patchpool.dictionary.words import Dictionary
-from patchpool.project.stage import Notes, Stage
-from patchpool.stored.fitted import arrays_of, write_fitted
+from patchpool.project.stage import Stage
+from patchpool.stored.fitted import write_fitted
 from patchpool.stored.grids import Grids
 from patchpool.stored.splits import Splits
 
@@ -10,9 +10,9 @@ from patchpool.stored.splits import Splits
 def main(stage: Stage) -> None:
     splits, descriptors = Splits(stage.open("split")), Grids(stage.open("descriptors"))
 
-    def fit(split: int) -> Notes:
+    def fit(split: int) -> Dictionary:
         training = descriptors.select(splits.train(split).images)
-        return arrays_of(Dictionary.fit(stage.settings, training))
+        return Dictionary.fit(stage.settings, training)
 
     write_fitted(stage, fit, len(splits))
     stage.seal()

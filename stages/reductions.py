@@ -6,7 +6,7 @@ import numpy as np
 
 from patchpool.project.stage import Stage
 from patchpool.reduction.reducer import Reducer
-from patchpool.stored.fitted import fit_each_split
+from patchpool.stored.fitted import read_back, write_fitted
 from patchpool.stored.splits import Splits
 from patchpool.stored.vectors import Vectors, write_vectors
 
@@ -22,7 +22,8 @@ def main(stage: Stage) -> None:
         )
         return Reducer.fit(stage.settings, batches, len(splits.classes), vectors.dimension, blocks)
 
-    reducers = fit_each_split(stage, Reducer, fit, len(splits))
+    write_fitted(stage, fit, len(splits))
+    reducers = read_back(Reducer, stage)
 
     def encode(split: int, piece: slice) -> Iterator[list[np.ndarray]]:
         return (list(map(reducers[split], views)) for views in vectors.each(split, piece))

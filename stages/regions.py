@@ -1,8 +1,8 @@
 """Learn each word's pooling regions from each split's training images, or lay out fixed ones."""
 
 from patchpool.encoding.regions import Regions
-from patchpool.project.stage import Notes, Stage
-from patchpool.stored.fitted import arrays_of, write_fitted
+from patchpool.project.stage import Stage
+from patchpool.stored.fitted import write_fitted
 from patchpool.stored.grids import Grids
 from patchpool.stored.splits import Splits
 
@@ -10,10 +10,10 @@ from patchpool.stored.splits import Splits
 def main(stage: Stage) -> None:
     splits, codes = Splits(stage.open("split")), stage.open("codes")
 
-    def fit(split: int) -> Notes:
+    def fit(split: int) -> Regions:
         train = splits.train(split)
         training = Grids(codes, split).select(train.images)
-        return arrays_of(Regions.fit(stage.settings, training, train.labels, codes.attrs["words"]))
+        return Regions.fit(stage.settings, training, train.labels, codes.attrs["words"])
 
     write_fitted(stage, fit, len(splits))
     stage.seal()

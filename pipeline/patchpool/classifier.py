@@ -7,7 +7,7 @@ import numpy as np
 
 from patchpool.progress import track
 from patchpool.settings.classifiers import ClassifierSettings
-from patchpool.svm import Problem
+from patchpool.svm import Problem, hyperplanes
 
 _CANDIDATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
@@ -45,10 +45,11 @@ class Classifier:
 
         Also returns each image's probabilities (n, classes) from the fold that left it out.
         """
-        training = Training(settings, vectors, labels, folds)
+        vectors = (vectors if settings.flips else vectors[:, :1]).reshape(-1, vectors.shape[2])
+        training = Training(settings, Problem.of(vectors), labels, folds)
         best = training.validate()
         coefficients, scores = training.problem.solve(training.members, best.C * training.balance)
-        weights, biases = training.problem.hyperplanes(coefficients)
+        weights, biases = hyperplanes(vectors, coefficients)
         scale, shift = training.recalibration(scores, training.balance > 0)
         weights, biases = weights * scale, (biases[:, None] * scale + shift)[:, 0]
         fitted = cls(settings, weights, biases, np.asarray(best.C), np.asarray(best.sharpness))
@@ -67,15 +68,10 @@ class Training:
     """A training set, with one row of the SVM problem for each view of each image."""
 
     def __init__(
-        self,
-        settings: ClassifierSettings,
-        vectors: np.ndarray,
-        labels: np.ndarray,
-        folds: np.ndarray,
+        self, settings: ClassifierSettings, problem: Problem, labels: np.ndarray, folds: np.ndarray
     ) -> None:
-        vectors = vectors if settings.flips else vectors[:, :1]
-        self.settings, self.labels, self.views = settings, labels, vectors.shape[1]
-        self.problem = Problem(vectors.reshape(-1, vectors.shape[2]))
+        self.settings, self.problem, self.labels = settings, problem, labels
+        self.views = len(problem) // len(labels)
         sizes = np.bincount(labels)
         self.members = np.arange(len(sizes))[:, None] == labels.repeat(self.views)
         self.balance = (sizes.mean() / sizes[labels]).repeat(self.views)

@@ -91,6 +91,82 @@ def results() -> None:
 
 
 @app.command()
+def export(
+    classifier: Annotated[str, Argument(help="An entry of `classifiers` in params.yaml.")],
+    output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
+    refit: Annotated[
+        bool, Option("--refit", help="Learn again from all labelled images, test images too.")
+    ] = False,
+) -> None:
+    """Write a classifier, with all that it needs, to one file.
+
+    \b
+    Example:
+      patchpool export best -o birds.model --refit
+    """
+    from patchpool.project.export import export_model
+
+    _spare(output, b'"patchpool"', "a patchpool model")
+    export_model(Path(), classifier, refit).save(output)
+    print(f"Wrote {output}")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="FILE", help="An exported model.")],
+    images: Annotated[list[Path], Argument(metavar="IMAGE_OR_FOLDER...")],
+    top: Annotated[int, Option("--top-k", "-k", min=1, help="Rows for each image.")] = 1,
+    as_json: Annotated[bool, Option("--json", help="A JSON object for each row.")] = False,
+) -> None:
+    """Label images: prints path, label and probability as CSV.
+
+    \b
+    Examples:
+      patchpool predict birds.model ~/photos/new > labels.csv
+      patchpool predict birds.model gull.jpg --top-k 3 --json
+    """
+    from patchpool.model import load
+    from patchpool.predict import write_predictions
+
+    write_predictions(load(model), images, sys.stdout, top, as_json)
+
+
+@app.command()
+def explain(
+    model: Annotated[Path, Argument(metavar="FILE", help="An exported model.")],
+    image: Annotated[Path, Argument()],
+    output: Annotated[Path, Option("--output", "-o", help="The PNG file to write.")],
+    cells: Annotated[
+        int | None, Option(min=2, max=64, help="Cells along a side: 16, or 8 with a backbone.")
+    ] = None,
+) -> None:
+    """Draw where a photo's evidence for its predicted class lies.
+
+    \b
+    Example:
+      patchpool explain birds.model gull.jpg -o why.png
+    """
+    from PIL.PngImagePlugin import PngInfo
+
+    from patchpool import explanation
+    from patchpool.model import load
+
+    _spare(output, b"patchpool explain", "an earlier explanation")
+    found = explanation.explain(load(model), image, cells)
+    (notes := PngInfo()).add_text("Software", "patchpool explain")
+    found.picture().save(output, "PNG", pnginfo=notes)
+    print(f"{found.label}: {found.probability:.0%}. Wrote {output}")
+
+
+def _spare(output: Path, signature: bytes, kind: str) -> None:
+    """Refuse to replace a file that the same command did not write."""
+    if output.exists() and output.stat().st_size:
+        with output.open("rb") as file:
+            if signature not in file.read(256):
+                raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
+
+
+@app.command()
 def upgrade() -> None:
     """Bring a project's dvc.yaml and stages/ up to the installed version."""
     from patchpool.project.create import upgrade_project

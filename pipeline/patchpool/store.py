@@ -23,6 +23,7 @@ from zarr.storage import LocalStore
 from patchpool.errors import PatchpoolError
 
 FORMAT = 1
+Lineage = dict[str, dict[str, Any]]
 _ROOT = "zarr.json"
 _ARRAY_CONFIG: Any = {"write_empty_chunks": True}
 
@@ -55,9 +56,10 @@ class Store:
             raise self._damaged(f"{_ROOT} was altered")
 
     @property
-    def lineage(self) -> dict[str, str]:
-        """The id of this store and of every store that it was made from, by name."""
-        return {**self.attrs["made_from"], self.attrs["name"]: self.attrs["id"]}
+    def lineage(self) -> Lineage:
+        """The attributes of this store and of every store that it was made from, by name."""
+        own = {k: v for k, v in self.attrs.items() if k not in ("made_from", "checksums")}
+        return {**self.attrs["made_from"], self.attrs["name"]: own}
 
     def __contains__(self, name: str) -> bool:
         return f"{name}/{_ROOT}" in self.attrs["checksums"]
@@ -114,18 +116,15 @@ class _VerifiedFiles(LocalStore):
         return (prototype or default_buffer_prototype()).buffer.from_bytes(self._content(key))
 
 
-def common_lineage(stores: Sequence[Store], known: Mapping[str, str] = {}) -> dict[str, str]:
-    """Everything that `stores` were made from. Refuses stores that disagree about any of it."""
-    lineage = dict(known)
-    for store in stores:
-        for name, identity in store.lineage.items():
-            if lineage.setdefault(name, identity) != identity:
-                names = " and ".join(store.attrs["name"] for store in stores)
-                raise PatchpoolError(
-                    f"{names} do not belong together: they come from different versions of "
-                    f"{name}. Run `dvc repro` to bring them up to date."
-                )
-    return lineage
+def merge_lineage(known: Lineage, new: Lineage, source: object) -> Lineage:
+    """Both lineages as one. Refuses `source`, which brings `new`, if they disagree."""
+    for name in known.keys() & new.keys():
+        if known[name]["id"] != new[name]["id"]:
+            raise PatchpoolError(
+                f"{source} does not belong with the other inputs: they come from different "
+                f"versions of {name}. Run `dvc repro` to bring them up to date."
+            )
+    return known | new
 
 
 class Draft:
@@ -170,6 +169,7 @@ class Draft:
 
     def seal(self, destination: Path, attrs: Mapping[str, Any]) -> None:
         """Record the checksums and move the store into place in one step."""
+        self.path.mkdir(parents=True, exist_ok=True)
         for leftover in list(self.path.rglob("*.partial")):
             leftover.unlink()
         for folder in self.path.rglob("*/"):

@@ -17,20 +17,29 @@ _MAX_PASSES = 2000
 
 
 class Problem:
-    """Vectors (n, dimension) of any float type, ready for fitting on any subset of them."""
+    """Vectors, ready for fitting on any subset of them.
 
-    def __init__(self, vectors: np.ndarray) -> None:
-        self._vectors = vectors
+    `rows` is their Gram matrix plus 1, or else the vectors themselves with a 1 appended.
+    """
+
+    def __init__(self, rows: np.ndarray, is_gram: bool) -> None:
+        self._rows, self._is_gram = rows, is_gram
+        self._energies = rows.diagonal().copy() if is_gram else np.vecdot(rows, rows)
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> "Problem":
+        """The cheaper form for `vectors` (n, dimension) of any float type."""
         count, dimension = vectors.shape
-        self._is_gram = count < 2 * dimension
-        if self._is_gram:
-            self._rows = gram(vectors)
-            self._rows += 1
-            self._energies = self._rows.diagonal().copy()
-        else:
-            self._rows = np.ones((count, dimension + 1), np.float32)
-            self._rows[:, :-1] = vectors
-            self._energies = np.vecdot(self._rows, self._rows)
+        if count < 2 * dimension:
+            rows = gram(vectors)
+            rows += 1
+            return cls(rows, is_gram=True)
+        rows = np.ones((count, dimension + 1), np.float32)
+        rows[:, :-1] = vectors
+        return cls(rows, is_gram=False)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def solve(
         self, members: np.ndarray, costs: np.ndarray, start: np.ndarray | None = None
@@ -51,14 +60,15 @@ class Problem:
         scores = parallel.imap(fit, parallel.pieces(len(members), 4))
         return coefficients, np.concatenate(list(scores))
 
-    def hyperplanes(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights (classes, dimension) and biases (classes,) of a solution."""
-        single = coefficients.astype(np.float32)
-        slabs = parallel.imap(
-            lambda slab: single @ self._vectors[:, slab].astype(np.float32),
-            parallel.pieces(self._vectors.shape[1], _SLAB),
-        )
-        return np.concatenate(list(slabs), axis=1), single.sum(axis=1)
+
+def hyperplanes(vectors: np.ndarray, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights (classes, dimension) and biases (classes,) of a solution."""
+    single = coefficients.astype(np.float32)
+    slabs = parallel.imap(
+        lambda slab: single @ vectors[:, slab].astype(np.float32),
+        parallel.pieces(vectors.shape[1], _SLAB),
+    )
+    return np.concatenate(list(slabs), axis=1), single.sum(axis=1)
 
 
 def gram(vectors: np.ndarray) -> np.ndarray:

@@ -108,17 +108,17 @@ def _own(samples: Samples, settings: SplitSettings) -> Split:
             f"The groups {divided} have photos in both train and test. Move each to one side, or "
             "set `split.train_per_class` to draw a new split."
         )
-    trained = {samples.digests[i] for i in np.flatnonzero(train)}
-    if copies := sum(samples.digests[i] in trained for i in np.flatnonzero(test)):
+    trained = {samples.digests[i] for i in _marked(train)}
+    if copies := sum(samples.digests[i] in trained for i in _marked(test)):
         log.warning(
             "%d test images are copies of training images, which flatters the accuracy. The "
             "report lists them. Remove them, or set `split.train_per_class` to draw a new split.",
             copies,
         )
     if settings.test_per_class:
-        singles = _shuffled([[i] for i in np.flatnonzero(test)], samples, str(settings.seed))
+        singles = _shuffled([[i] for i in _marked(test)], samples, str(settings.seed))
         test = _take(samples, singles, dict.fromkeys(samples.labels, settings.test_per_class))
-    return Split(train, test, make_folds(samples, np.flatnonzero(train).tolist(), settings.seed))
+    return Split(train, test, make_folds(samples, _marked(train), settings.seed))
 
 
 def _draw(samples: Samples, units: list[Unit], settings: SplitSettings) -> Split:
@@ -137,12 +137,12 @@ def _draw(samples: Samples, units: list[Unit], settings: SplitSettings) -> Split
     train = _take(samples, units, quotas)
     rest = [unit for unit in units if not train[unit[0]]]
     test = _take(samples, rest, {label: settings.test_per_class or n for label, n in sizes.items()})
-    if untested := sorted(sizes.keys() - {samples.labels[i] for i in np.flatnonzero(test)}):
+    if untested := sorted(sizes.keys() - {samples.labels[i] for i in _marked(test)}):
         raise PatchpoolError(
             f"The classes {untested} cannot be split: copies and photos of one group stay "
             "together, and none are left to test. Add photos of other groups."
         )
-    return Split(train, test, make_folds(samples, np.flatnonzero(train).tolist(), settings.seed))
+    return Split(train, test, make_folds(samples, _marked(train), settings.seed))
 
 
 def _take(samples: Samples, units: list[Unit], quotas: dict[str, int]) -> np.ndarray:
@@ -161,3 +161,7 @@ def _take(samples: Samples, units: list[Unit], quotas: dict[str, int]) -> np.nda
         if any(not counts[samples.labels[i]] for i in unit):
             take(unit)
     return taken
+
+
+def _marked(marks: np.ndarray) -> list[int]:
+    return np.flatnonzero(marks).tolist()

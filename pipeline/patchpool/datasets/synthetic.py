@@ -54,7 +54,9 @@ def _paint(
         elif kind == 1:
             pen.rectangle(box, outline=colour(40, 170), width=width)
         elif kind == 2:
-            pen.arc(box, *rng.uniform(0, 360, 2), fill=colour(40, 170), width=width)
+            pen.arc(
+                box, rng.uniform(0, 360), rng.uniform(0, 360), fill=colour(40, 170), width=width
+            )
         else:
             pen.line([*centre, *(centre + rng.normal(0, side / 6, 2))], colour(40, 170), width)
 

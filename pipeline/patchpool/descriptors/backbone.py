@@ -76,10 +76,14 @@ class Backbone:
         source = _Source(self.weights)
         return _runner(settings.backbone, settings.layer, source, settings.precision, best_device())
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The weights, in full precision."""
+        return Trunk(self.settings.backbone, self.settings.layer, self.weights).arrays()
+
     def _look(self, trunk: Trunk, image: Image.Image, scale: float, mirrored: bool) -> Look:
         size = self.settings.size
         (width, height), box = image.size, (0.0, 0.0, *map(float, image.size))
-        if size and self.settings.fit == "crop":
+        if size and self.settings.framing == "crop":
             half = min(image.size) * trunk.crop_share / 2
             box = (width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half)
         # Whole strides, so that the grid's cells tile the box exactly.

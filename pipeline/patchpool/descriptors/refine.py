@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from patchpool.devices import Array, namespace
-from patchpool.grids import Grid
+from patchpool.grids import Frame, Grid
 
 
 def multi_pool(grid: Grid, sizes: Sequence[int], stride: int) -> list[Grid]:
@@ -19,7 +19,7 @@ def multi_pool(grid: Grid, sizes: Sequence[int], stride: int) -> list[Grid]:
         if values.shape[1] > 1:
             values, x = xp.maximum(values[:, :-1], values[:, 1:]), x + dx / 2
         if size in sizes:
-            frame = grid.frame._make((x, y, dx * stride, dy * stride))
+            frame = Frame(x, y, dx * stride, dy * stride)
             pooled.append(Grid(values[::stride, ::stride], frame))
     return pooled
 

@@ -158,6 +158,7 @@ class Trunk(nn.Module):
 def _create(backbone: str, pretrained: bool) -> tuple[Any, dict[str, Any], list[str]]:
     """A network, its preprocessing, and the modules at which its stages end."""
     name = backbone.removeprefix("timm/")
+    network: Any
     try:
         if name == "alexnet":
             network = torchvision.models.alexnet(weights="DEFAULT" if pretrained else None)

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from patchpool.devices import Array, beside, namespace
+
+intrinsic: Any = extending.intrinsic  # Its callers leave out the first argument, unlike its type.
 
 _LANES = 16
 _ROWS = 4  # Descriptors in a tile...

@@ -34,7 +34,12 @@ def entropy_table(largest: int) -> np.ndarray:
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def grow(
-    places: np.ndarray, labels: np.ndarray, classes: int, depth: int, min_points: int, n_log_n: np.ndarray
+    places: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    depth: int,
+    min_points: int,
+    n_log_n: np.ndarray,
 ) -> np.ndarray:
     """Learn the cuts (2**depth - 1, 3) from `places` (n, 2) with class `labels` (n,)."""
     cuts = np.zeros((2**depth - 1, 3))

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,14 @@ class History:
         raise PatchpoolError(
             f"{path} is not here. Make it with `dvc repro`, or fetch it with `dvc pull {path}`."
         )
+
+    def check_out(self, paths: Sequence[Path]) -> None:
+        """Copy small stores that `dvc.lock` names into the workspace."""
+        for path in paths:
+            self.current(path)  # Fetches it, or explains.
+            for key, file in self.files(output(self._locked(path)[0], path)).items():
+                (self._root / path / key).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, self._root / path / key)
 
     def earlier(self, path: Path, entry: Any, whatever: Path) -> Iterator[Store]:
         """Versions of `path` made with the parameters `entry` from today's code and inputs,

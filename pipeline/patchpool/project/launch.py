@@ -16,7 +16,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from patchpool.errors import PatchpoolError
-from patchpool.project.params import Entry, read_params
+from patchpool.project.params import read_params
+from patchpool.project.wiring import Entry, report_entries
 
 PIN = Path("patchpool.version")
 DRAFTS = Path("data/.drafts")
@@ -54,7 +55,8 @@ def _check_version() -> None:
 
 def _find(address: str) -> Entry:
     section, _, key = address.partition("@")
-    for entry in read_params():
+    entries = read_params()
+    for entry in (*entries, *report_entries(entries)):
         if (entry.section, entry.key) == (section, key):
             return entry
     raise PatchpoolError(f"params.yaml has nothing for the stage {address!r}: use `dvc repro`.")

@@ -4,30 +4,13 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from patchpool.errors import PatchpoolError
-from patchpool.project.wiring import NAMED, SECTIONS
+from patchpool.project.wiring import NAMED, SECTIONS, Entry
 from patchpool.settings.checking import check_settings, did_you_mean
-
-
-class Entry(NamedTuple):
-    section: str
-    key: str
-    settings: Any
-    inputs: dict[str, str]
-
-    @property
-    def name(self) -> str:
-        """Its output, as in `descriptors/dense`."""
-        section = SECTIONS[self.section]
-        suffix = ".safetensors" if self.section == "finetune" else ""
-        return f"{section.folder}/{section.single or self.key}{suffix}"
-
-    def __str__(self) -> str:
-        return self.section if SECTIONS[self.section].single else f"{self.section}.{self.key}"
 
 
 def read_params(root: Path = Path()) -> list[Entry]:
@@ -77,10 +60,12 @@ def _entry(section: str, key: Any, given: Any) -> Entry:
         raise PatchpoolError(f"{where}: expected keys with values, or {{}} for the defaults.")
     roles = [role for role in spec.reads if role in NAMED]
     own = {name: value for name, value in given.items() if name not in roles}
-    settings = check_settings(spec.settings, own, f"{where}.", also_known=roles)
+    settings: Any = check_settings(spec.settings, own, f"{where}.", also_known=roles)
     if missing := [role for role in roles if role not in given]:
         raise PatchpoolError(f"{where}.{missing[0]}: this key is required.")
-    return Entry(section, key, settings, spec.inputs(given))
+    suffix = ".safetensors" if section == "finetune" else ""
+    name = f"{spec.folder}/{spec.single or key}{suffix}"
+    return Entry(section, key, settings, name, spec.inputs(given))
 
 
 def _wrong_names(entries: list[Entry], root: Path) -> Iterator[str]:

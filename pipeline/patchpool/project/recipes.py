@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib.resources import files
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
@@ -51,6 +52,10 @@ RECIPES = {
     "zhang2017-cars": _zhang("cars", "Stanford Cars (bring your copy)", 448),
     "zhang2017-dogs": _zhang("dogs", "Stanford Dogs", 448, "alexnet"),
 }
+
+
+def default_recipe() -> str:
+    return "best" if find_spec("timm") else "best-sift"
 
 
 def load_recipe(name: str) -> Any:

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 
 from patchpool import parallel
 from patchpool.progress import track
-from patchpool.store import Draft, Store, common_lineage
+from patchpool.store import Draft, Lineage, Store, merge_lineage
 
 Task = TypeVar("Task")
 Notes = dict[str, np.ndarray]
@@ -32,8 +32,7 @@ class Stage:
     """What the stage reads, by role, as in `{"dictionary": "dictionaries/words"}`."""
     work: Path
     """A folder that outlives an interruption, as long as inputs, settings and code are the same."""
-    lineage: dict[str, str] = field(default_factory=dict)
-    _opened: list[Store] = field(default_factory=list)
+    lineage: Lineage = field(default_factory=dict)
 
     @property
     def address(self) -> str:
@@ -53,15 +52,15 @@ class Stage:
 
     def open(self, role: str, *, shapes_output: bool = True) -> Store:
         """An input. One that does not shape the store's content is left out of its lineage."""
-        self._opened.append(store := Store(store_path(self.inputs[role])))
-        common_lineage(self._opened, self.lineage)
+        store = Store(store_path(self.inputs[role]))
+        merged = merge_lineage(self.lineage, store.lineage, store.path)
         if shapes_output:
-            self.lineage.update(store.lineage)
+            self.lineage = merged
         return store
 
-    def second_output(self, name: str, made_from: str) -> "Stage":
-        """This stage again, for writing another store that follows from a sealed one."""
-        return replace(self, name=name, lineage=Store(store_path(made_from)).lineage)
+    def second_output(self, name: str) -> "Stage":
+        """This stage again, for writing another store."""
+        return replace(self, name=name)
 
     def run(
         self,
@@ -89,9 +88,11 @@ class Stage:
                 watch(index)
         return [notes[index] for index in range(len(tasks))]
 
-    def seal(self, **attrs: Any) -> None:
+    def seal(self, **attrs: Any) -> Store:
         """Finish the output. Its attributes say how it was made."""
-        recipe = {"name": self.name, "section": self.section, "settings": asdict(self.settings)}
+        settings = asdict(self.settings) if self.settings else {}
+        recipe = {"name": self.name, "section": self.section, "settings": settings}
         made_from = dict(sorted(self.lineage.items()))
         attrs = {**recipe, "inputs": self.inputs, "made_from": made_from, **attrs}
         self.draft.seal(store_path(self.name), attrs)
+        return Store(store_path(self.name))

@@ -3,8 +3,10 @@
 No stage imports this. It says what `dvc.yaml` says, and a test holds the two together.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 from patchpool.settings.activations import ActivationSettings
 from patchpool.settings.aggregates import AggregateSettings
@@ -14,12 +16,14 @@ from patchpool.settings.dataset import DatasetSettings
 from patchpool.settings.dictionaries import DictionarySettings
 from patchpool.settings.downloads import DownloadSettings
 from patchpool.settings.finetune import FinetuneSettings
+from patchpool.settings.fusions import FusionSettings
 from patchpool.settings.pooled import PoolingSettings
 from patchpool.settings.reductions import ReductionSettings
 from patchpool.settings.regions import RegionSettings
 from patchpool.settings.sample import SampleSettings
 from patchpool.settings.sift import SiftSettings
 from patchpool.settings.split import SplitSettings
+from patchpool.settings.summaries import SummarySettings
 
 FIXED = {"images": "dataset/images", "labels": "dataset/labels", "split": "split/split"}
 """The stores that every project has exactly one of."""
@@ -31,6 +35,7 @@ NAMED = {
     "codes": "codes",
     "regions": "regions",
     "vectors": "vectors",
+    "other": "vectors",
 }
 """The keys by which an entry names what it reads, and the folder under `data/` of each."""
 
@@ -59,6 +64,46 @@ SECTIONS = {
     "regions": Section(RegionSettings, "regions", ("split", "codes")),
     "pooled": Section(PoolingSettings, "vectors", ("codes", "regions")),
     "aggregates": Section(AggregateSettings, "vectors", ("descriptors", "dictionary")),
+    "summaries": Section(SummarySettings, "vectors", ("descriptors",)),
+    "fusions": Section(FusionSettings, "vectors", ("split", "vectors", "other")),
     "reductions": Section(ReductionSettings, "vectors", ("split", "vectors")),
     "classifiers": Section(ClassifierSettings, "classifiers", ("split", "labels", "vectors")),
 }
+
+
+class Entry(NamedTuple):
+    """One stage."""
+
+    section: str
+    key: str
+    settings: Any
+    name: str
+    """Its output, as in `descriptors/dense`."""
+    inputs: dict[str, str]
+
+    def made(self, attrs: Mapping[str, Any]) -> bool:
+        """Whether a store with these attributes was made from this entry as it is now."""
+        settings = json.loads(json.dumps(asdict(self.settings)))
+        return (settings, self.inputs) == (attrs["settings"], attrs["inputs"])
+
+    def __str__(self) -> str:
+        return f"{self.section}.{self.key}" if self.key else self.section
+
+
+def report_entries(entries: Sequence[Entry]) -> list[Entry]:
+    """The stages that have no section of their own: the report, and the figures that go into it."""
+    figures, findings = [], []
+    for entry in entries:
+        if entry.section == "regions":
+            inputs = {"images": FIXED["images"], **entry.inputs, "regions": entry.name}
+            figures.append(Entry("words", entry.key, None, f"findings/words/{entry.key}", inputs))
+        elif entry.section == "activations":
+            inputs = {"images": FIXED["images"], "descriptors": entry.name}
+            figures.append(Entry("maps", entry.key, None, f"findings/maps/{entry.key}", inputs))
+        elif entry.section == "classifiers":
+            findings.append(f"findings/{entry.name}")
+    findings += [figure.name for figure in figures]
+    return [
+        *figures,
+        Entry("report", "", None, "report", FIXED | {name: name for name in findings}),
+    ]

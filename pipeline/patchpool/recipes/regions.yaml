@@ -2,7 +2,7 @@ sift:
   dense:
     patch: 16                 # The side of a patch, in pixels.
     step: 8                   # The distance between patches.
-    root: false               # true: RootSIFT.
+    root: true                # RootSIFT. false: plain SIFT, as in the paper.
 
 dictionaries:
   words:
@@ -42,7 +42,7 @@ pooled:
 classifiers:                  # Each writes results/NAME/metrics.json.
   spm:
     vectors: spm
-    C: 1                      # auto: chosen by cross-validation within the training images.
+    C: auto                   # A number, or auto: cross-validated within the training images.
   regions:
     vectors: regions
-    C: 1
+    C: auto

@@ -13,7 +13,7 @@ class ActivationSettings:
     backbone: str = "vgg16.tv_in1k"
     layer: str | None = None
     size: Annotated[int, Ge(64), Le(2048)] | None = None
-    fit: Literal["stretch", "crop"] = "stretch"
+    framing: Literal["stretch", "crop"] = "stretch"
     scales: Scales = (1.0,)
     flip: bool = False
     precision: Literal["mixed", "float32"] = "mixed"

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from patchpool.errors import PatchpoolError
 
 Settings = TypeVar("Settings")
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 def did_you_mean(typed: object, valid: Collection[str]) -> str:

@@ -48,6 +48,15 @@ class Grids(Ragged):
                     start += height * width
             yield views
 
+    def tokens(self, images: Sequence[int] | np.ndarray) -> Iterator[list[View]]:
+        """`read` without the grids' values, which spares reading any block."""
+        if self._tokens is None:
+            return self.read(images)
+        empty = np.empty(0), Frame(0, 0, 0, 0)
+        return (
+            [[Grid(*empty, t) for t in view] for view in views] for views in self._tokens[images]
+        )
+
     def __getitem__(self, piece: slice) -> Iterable[list[View]]:
         return self.read(range(len(self))[piece])
 

@@ -20,16 +20,16 @@ class Splits:
     def __init__(self, store: Store) -> None:
         self.classes: list[str] = store.attrs["classes"]
         self.images, self.labels = store.read("image"), store.read("label")
-        self._train, self._test, self._folds = map(store.read, ("train", "test", "fold"))
+        self.in_train, self.in_test, self._folds = map(store.read, ("train", "test", "fold"))
 
     def __len__(self) -> int:
-        return len(self._train)
+        return len(self.in_train)
 
     def train(self, split: int) -> Side:
-        return self._side(split, self._train)
+        return self._side(split, self.in_train)
 
     def test(self, split: int) -> Side:
-        return self._side(split, self._test)
+        return self._side(split, self.in_test)
 
     def _side(self, split: int, members: np.ndarray) -> Side:
         samples = np.flatnonzero(members[split])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from patchpool import parallel
 from patchpool.project.stage import Stage
@@ -17,7 +18,7 @@ _CHUNK_BYTES = 32 << 20
 
 def write_vectors(
     stage: Stage,
-    encode: Callable[[int, slice], Iterable[list[np.ndarray]]],
+    encode: Callable[[int, slice], Iterable[ArrayLike]],
     splits: int,
     images: int,
 ) -> None:

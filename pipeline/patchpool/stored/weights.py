@@ -10,12 +10,12 @@ from safetensors.numpy import save
 
 from patchpool.errors import PatchpoolError
 from patchpool.project.stage import Stage
-from patchpool.store import FORMAT
+from patchpool.store import FORMAT, merge_lineage
 
 
-def weights_path(name: str) -> Path | None:
+def weights_path(name: str, root: Path = Path()) -> Path | None:
     """The file that an entry's input names; None for a backbone's published weights."""
-    return None if name == "weights/published" else Path("data", name).absolute()
+    return None if name == "weights/published" else (root / "data" / name).absolute()
 
 
 def open_weights(stage: Stage) -> Path | None:
@@ -27,9 +27,7 @@ def open_weights(stage: Stage) -> Path | None:
                 notes = json.loads((file.metadata() or {}).get("patchpool", "{}"))
         except SafetensorError as error:
             raise PatchpoolError(f"{path} holds no readable weights: {error}") from None
-        for name, identity in notes.get("made_from", {}).items():
-            if stage.lineage.setdefault(name, identity) != identity:
-                raise PatchpoolError(f"{path} was tuned on another {name}: tune it again.")
+        stage.lineage = merge_lineage(stage.lineage, notes.get("made_from", {}), path)
     return path
 
 

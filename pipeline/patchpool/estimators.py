@@ -1,0 +1,274 @@
+"""Every step as a scikit-learn estimator. Their parameters are the keys of `params.yaml`.
+
+Extractors take paths, Pillow images or arrays, and give a list with each image's views. Encoders
+give vectors (n, dimension), or (n, 2, dimension) if the extractor has `flip=True`.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+import xxhash
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+
+from patchpool import parallel
+from patchpool.classifier import Classifier
+from patchpool.datasets.sources import Source, as_list, load_image
+from patchpool.datasets.splits import Samples, make_folds
+from patchpool.dictionary.words import Dictionary
+from patchpool.encoding.regions import Regions
+from patchpool.errors import PatchpoolError
+from patchpool.fusion import Fusion, judges
+from patchpool.graph import in_batches, step_class, transform
+from patchpool.grids import View
+from patchpool.reduction.reducer import Reducer
+from patchpool.settings.activations import ActivationSettings
+from patchpool.settings.aggregates import AggregateSettings
+from patchpool.settings.checking import check_settings
+from patchpool.settings.classifiers import ClassifierSettings
+from patchpool.settings.codes import CodeSettings
+from patchpool.settings.dictionaries import DictionarySettings
+from patchpool.settings.fusions import FusionSettings
+from patchpool.settings.pooled import PoolingSettings
+from patchpool.settings.reductions import ReductionSettings
+from patchpool.settings.regions import RegionSettings
+from patchpool.settings.sift import SiftSettings
+from patchpool.settings.summaries import SummarySettings
+from patchpool.steps import settings_class
+
+Settings = TypeVar("Settings")
+Views = Sequence[list[View]]
+
+
+class Coded(NamedTuple):
+    """One image's codes, and the size of their dictionary."""
+
+    views: list[View]
+    words: int
+
+
+class _Estimator(BaseEstimator):
+    def __post_init__(self) -> None:
+        """Parameters are checked when they are used, as scikit-learn expects."""
+
+    def _settings(self, kind: type[Settings]) -> Settings:
+        names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+        return check_settings(kind, {name: getattr(self, name) for name in names})
+
+    def _step(self, section: str, *arguments: Any) -> Any:
+        kind = step_class(section)
+        return kind(self._settings(settings_class(kind)), *arguments)
+
+
+class _Stateless(TransformerMixin, _Estimator):
+    def fit(self, X: object, y: object = None) -> Self:
+        """Nothing is learned."""
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DenseSift(_Stateless, SiftSettings):
+    """Images to grids of SIFT descriptors."""
+
+    max_side: int = 640
+
+    def transform(self, X: Iterable[Source]) -> Views:
+        return describe(self._step("sift"), X, self.max_side)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Activations(_Stateless, ActivationSettings):
+    """Images to grids of a network's activations. `weights` is a file, or None for published ones."""
+
+    weights: str | os.PathLike[str] | None = None
+    max_side: int = 640
+
+    def transform(self, X: Iterable[Source]) -> Views:
+        weights = Path(self.weights) if self.weights else None
+        return describe(self._step("activations", weights), X, self.max_side)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Summary(_Stateless, SummarySettings):
+    """Descriptors to vectors with no dictionary: the token, the mean, or bilinear pooling."""
+
+    def transform(self, X: Views) -> np.ndarray:
+        return _vectors("summaries", self._step("summaries"), X)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SoftCodes(TransformerMixin, _Estimator, CodeSettings, DictionarySettings):
+    """Descriptors to LSaC codes, with a dictionary that is learned in `fit`."""
+
+    words: int = 1024
+    unit_length: bool = True
+
+    def fit(self, X: Views, y: object = None) -> Self:
+        self.dictionary_ = Dictionary.fit(self._settings(DictionarySettings), X)
+        return self
+
+    def transform(self, X: Views) -> list[Coded]:
+        check_is_fitted(self)
+        codes = _each("codes", self._step("codes"), X, self.dictionary_)
+        return [Coded(views, len(self.dictionary_.centres)) for views in codes]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegionPooling(TransformerMixin, _Estimator, PoolingSettings, RegionSettings):
+    """Codes to vectors, through learned regions or, with `cuts="fixed"`, the spatial pyramid."""
+
+    def fit(self, X: Sequence[Coded], y: Any) -> Self:
+        codes, labels = [image.views for image in X], number(X, y)[1]
+        self.regions_ = Regions.fit(self._settings(RegionSettings), codes, labels, X[0].words)
+        return self
+
+    def transform(self, X: Sequence[Coded]) -> np.ndarray:
+        check_is_fitted(self)
+        if any(image.words != self.regions_.cuts.shape[1] for image in X):
+            raise PatchpoolError("These codes come from another dictionary than the regions.")
+        return _vectors("pooled", self._step("pooled"), [image.views for image in X], self.regions_)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class VladFv(TransformerMixin, _Estimator, AggregateSettings, DictionarySettings):
+    """Descriptors to VLAD, Fisher vectors or both, with a dictionary that is learned in `fit`."""
+
+    method: Literal["kmeans", "gmm"] = "gmm"
+
+    def fit(self, X: Views, y: object = None) -> Self:
+        self.dictionary_ = Dictionary.fit(self._settings(DictionarySettings), X)
+        return self
+
+    def transform(self, X: Views) -> np.ndarray:
+        check_is_fitted(self)
+        return _vectors("aggregates", self._step("aggregates"), X, self.dictionary_)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Reduction(TransformerMixin, _Estimator, ReductionSettings):
+    """Vectors to shorter ones. For a sketch, `blocks` counts the descriptor-long blocks of each
+    part: (words, 2 * words) for VLAD-FV."""
+
+    blocks: Sequence[int] = ()
+
+    def fit(self, X: Any, y: Any) -> Self:
+        vectors, (classes, labels) = _with_views(X), number(X, y)
+        batches = ((vectors[p], labels[p]) for p in parallel.pieces(len(labels), 64))
+        settings, self.n_features_in_ = self._settings(ReductionSettings), vectors.shape[2]
+        self.reducer_ = Reducer.fit(settings, batches, len(classes), vectors.shape[2], self.blocks)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return _vectors("reductions", self.reducer_, _with_views(X, self.n_features_in_))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Fused(TransformerMixin, _Estimator, FusionSettings):
+    """The vectors of two transformers, joined with cross-validated weights."""
+
+    first: Any
+    second: Any
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any) -> np.ndarray:
+        self.parts_ = clone(self.first), clone(self.second)
+        one, two = (_with_views(part.fit_transform(X, y)) for part in self.parts_)
+        labels = number(X, y)[1]
+        some, folds = judges(labels), folds_for(one, labels)
+        settings = self._settings(FusionSettings)
+        self.fusion_ = Fusion.fit(settings, one[some], two[some], labels[some], folds[some])
+        return self._join(one, two)
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._join(*(_with_views(part.transform(X)) for part in self.parts_))
+
+    def _join(self, one: np.ndarray, two: np.ndarray) -> np.ndarray:
+        return _plain(list(map(self.fusion_, one, two)))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearSvm(ClassifierMixin, _Estimator, ClassifierSettings):
+    """Vectors to labels, with calibrated probabilities."""
+
+    def fit(self, X: Any, y: Any, groups: Sequence[Any] | None = None) -> Self:
+        """Samples of one of the `groups` share a fold when C and the probabilities are fitted."""
+        vectors, (self.classes_, labels) = _with_views(X), number(X, y)
+        settings, self.n_features_in_ = self._settings(ClassifierSettings), vectors.shape[2]
+        folds = folds_for(vectors, labels, groups)
+        self.classifier_ = Classifier.fit(settings, vectors, labels, folds)[0]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        scores = self.classifier_.scores(_with_views(X, self.n_features_in_))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classifier_.probabilities(_with_views(X, self.n_features_in_))
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def describe(extractor: Any, images: Iterable[Source], max_side: int) -> Views:
+    sources = as_list(images)
+
+    def work(piece: slice) -> Views:
+        return extractor([load_image(source, max_side) for source in sources[piece]])
+
+    return in_batches(work, len(sources), "images")
+
+
+def number(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each label as a position among them."""
+    check_consistent_length(X, y)
+    classes, labels = np.unique(np.ravel(y), return_inverse=True)
+    if len(classes) < 2:
+        raise PatchpoolError("A classifier needs at least two classes, and these have one class.")
+    return classes, labels
+
+
+def folds_for(
+    arrays: Iterable[np.ndarray], labels: np.ndarray, groups: Sequence[Any] | None = None
+) -> np.ndarray:
+    """Folds that keep together the samples of a group, and those whose arrays are equal."""
+    digests = [xxhash.xxh3_128_digest(array.tobytes()) for array in arrays]
+    named = [""] * len(labels) if groups is None else [f"group {group}" for group in groups]
+    return make_folds(Samples(digests, list(map(str, labels)), [], named), range(len(labels)))
+
+
+def _each(section: str, step: Any, images: Any, *learned: Any) -> list[Any]:
+    def work(piece: slice) -> list[Any]:
+        return [transform(section, step, views, *learned) for views in images[piece]]
+
+    return in_batches(work, len(images), section)
+
+
+def _vectors(section: str, step: Any, images: Any, *learned: Any) -> np.ndarray:
+    return _plain(_each(section, step, images, *learned))
+
+
+def _plain(vectors: list[np.ndarray]) -> np.ndarray:
+    stacked = np.array(vectors, np.float32)
+    return stacked[:, 0] if stacked.shape[1] == 1 else stacked
+
+
+def _with_views(X: Any, dimension: int | None = None) -> np.ndarray:
+    vectors = check_array(X, dtype=(np.float32, np.float16), allow_nd=True)
+    if dimension not in (None, vectors.shape[-1]):
+        raise PatchpoolError(f"These vectors have {vectors.shape[-1]} values, not {dimension}.")
+    return vectors[:, None] if vectors.ndim == 2 else vectors

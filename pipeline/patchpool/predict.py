@@ -1,0 +1,63 @@
+"""Labelling files as a stream of CSV or JSON lines."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from patchpool import parallel
+from patchpool.datasets.listing import bullets, images_under
+from patchpool.datasets.sources import load_image
+from patchpool.errors import PatchpoolError
+from patchpool.graph import batches_of
+from patchpool.model import Model
+from patchpool.spreadsheet import write_rows
+
+_HEADINGS = ("path", "label", "score")
+
+
+def write_predictions(
+    model: Model, places: Sequence[Path], out: TextIO, top: int, as_json: bool
+) -> None:
+    """Write the `top` classes of each image. Unreadable ones are reported after all the others."""
+    if missing := [place for place in places if not place.exists()]:
+        raise PatchpoolError(f"There is no file or folder {missing[0]}.")
+    files = [
+        file for place in places for file in (images_under(place) if place.is_dir() else [place])
+    ]
+    if not files:
+        raise PatchpoolError(f"There are no images in {', '.join(map(str, places))}.")
+    if not as_json:
+        write_rows(out, [_HEADINGS])
+    problems: list[str] = []
+    for file, chances in _judge(model, files, problems):
+        best = np.argsort(-chances, kind="stable")[:top]
+        rows = [(str(file), model.classes[c], round(float(chances[c]), 4)) for c in best]
+        if as_json:
+            out.writelines(
+                json.dumps(dict(zip(_HEADINGS, row, strict=True))) + "\n" for row in rows
+            )
+        else:
+            write_rows(out, rows)
+        out.flush()
+    if problems:
+        raise PatchpoolError(f"{len(problems)} files got no label:{bullets(sorted(problems))}")
+
+
+def _judge(
+    model: Model, files: list[Path], problems: list[str]
+) -> Iterator[tuple[Path, np.ndarray]]:
+    def judge(piece: slice) -> list[tuple[Path, np.ndarray]]:
+        loaded = []
+        for file in files[piece]:
+            try:
+                loaded.append((file, load_image(file, model.max_side)))
+            except PatchpoolError as error:
+                problems.append(str(error))
+        good, images = zip(*loaded, strict=True) if loaded else ((), ())
+        return list(zip(good, model.probabilities(images), strict=True)) if good else []
+
+    for batch in parallel.imap(judge, batches_of(len(files))):
+        yield from batch

@@ -167,6 +167,17 @@ def _spare(output: Path, signature: bytes, kind: str) -> None:
 
 
 @app.command()
+def repair() -> None:
+    """Check every store, and remove damaged ones so that DVC fetches or rebuilds them."""
+    from patchpool.project import repair
+
+    removed = list(repair.repair())
+    for path in removed:
+        print(f"Removed the damaged {path}")
+    print("Now run `dvc pull` or `dvc repro`." if removed else "Every store is whole.")
+
+
+@app.command()
 def upgrade() -> None:
     """Bring a project's dvc.yaml and stages/ up to the installed version."""
     from patchpool.project.create import upgrade_project

@@ -28,6 +28,10 @@ _ROOT = "zarr.json"
 _ARRAY_CONFIG: Any = {"write_empty_chunks": True}
 
 
+class Damaged(PatchpoolError):
+    """A store has lost or changed a file since it was sealed."""
+
+
 def checksum(content: bytes | memoryview) -> str:
     return xxhash.xxh3_64_hexdigest(content)
 
@@ -91,10 +95,10 @@ class Store:
     def _locate(self, key: str) -> Path:
         return self.path / key if self._files is None else self._files[key]
 
-    def _damaged(self, cause: str) -> PatchpoolError:
-        return PatchpoolError(
-            f"The store {self.path} is not whole: {cause}. Delete it, then fetch it again with "
-            "`dvc pull` or rebuild it with `dvc repro`."
+    def _damaged(self, cause: str) -> Damaged:
+        return Damaged(
+            f"The store {self.path} is not whole: {cause}. Run `patchpool repair` to remove it, "
+            "then `dvc pull` to fetch it again or `dvc repro` to rebuild it."
         )
 
 

@@ -27,13 +27,26 @@ def cluster_sums(
 
 
 def kmeans(points: Array, count: int, rounds: int, rng: np.random.Generator) -> np.ndarray:
-    """`count` centres (count, dimension) for `points`, starting from a random draw of them."""
-    centres = to_host(points[beside(rng.choice(len(points), count, replace=False), points)])
+    """`count` centres (count, dimension) for `points`."""
+    centres = _seed(points, count, rng)
     for _ in track(range(rounds), "k-means"):
         previous, centres = centres, _improve(points, centres)
         if np.array_equal(previous, centres):
             break
     return centres
+
+
+def _seed(points: Array, count: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means++ on a sample: draw centres in proportion to their squared distance from those so
+    far. Beyond 64 centres, several are drawn at a time."""
+    sample = points[beside(rng.permutation(len(points))[: max(8192, 8 * count)], points)]
+    gaps, centres = np.full(len(sample), np.inf), []
+    for turn in parallel.pieces(count, -(-count // 64)):
+        urgency = (gaps if centres else 1) / rng.exponential(size=len(sample))
+        drawn = np.argsort(-urgency)[: turn.stop - turn.start]
+        centres.append(to_host(sample[beside(drawn, points)]))
+        gaps = np.minimum(gaps, to_host(Codebook(centres[-1]).nearest(sample, 1)[1][:, 0]))
+    return np.concatenate(centres)
 
 
 def _improve(points: Array, centres: np.ndarray) -> np.ndarray:

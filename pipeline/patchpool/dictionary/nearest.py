@@ -198,7 +198,7 @@ def _search(
             for start in range(0, len(row), _SPAN):
                 shortlist = _at_most(row, start, limit)
                 while shortlist:
-                    word = start + np.int64(trailing_zeros(shortlist))
+                    word = start + np.int64(trailing_zeros(shortlist))  # type: ignore[call-arg]
                     shortlist &= shortlist - np.uint64(1)
                     if word >= len(words):
                         break

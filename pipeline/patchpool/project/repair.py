@@ -1,0 +1,39 @@
+"""Removing damaged stores, from DVC's cache too: it trusts its files, and would restore them."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from patchpool.project.history import History, md5
+from patchpool.project.params import read_params
+from patchpool.store import Damaged, Store
+
+
+def repair() -> Iterator[Path]:
+    """Check every store of the project. Yields those that had to be removed."""
+    read_params()  # Says so if this is no project.
+    history = History()
+    for path in sorted(Path("data").glob("[!.]*/**/*.zarr")):
+        if _is_whole(path):
+            continue
+        shutil.rmtree(path)
+        for version in history.versions(path):
+            files = history.files(version)
+            if all(file.exists() for file in files.values()) and not _is_whole(path, files):
+                altered = [
+                    file for file in files.values() if md5(file) != file.parent.name + file.name
+                ]
+                # With none altered, DVC recorded the store when it was already damaged.
+                for file in altered or [history.object(version)]:
+                    file.unlink(missing_ok=True)
+        yield path
+
+
+def _is_whole(path: Path, files: Mapping[str, Path] | None = None) -> bool:
+    try:
+        store = Store(path, files)
+        for key in store.attrs["checksums"]:
+            store.content(key)
+    except Damaged:
+        return False
+    return True

@@ -1,0 +1,246 @@
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import save_file
+
+from patchpool import ImageClassifier
+from patchpool.descriptors.backbone import Backbone
+from patchpool.descriptors.finetune import Tuning, bilinear
+from patchpool.descriptors.trunk import Trunk, within_memory
+from patchpool.encoding.normalise import unit_length
+from patchpool.errors import PatchpoolError
+from patchpool.graph import encode
+from patchpool.settings.activations import ActivationSettings
+from patchpool.settings.finetune import FinetuneSettings
+
+
+def describe(image, weights, **settings):
+    return Backbone(ActivationSettings(**{"precision": "float32", **settings}), weights)([image])[0]
+
+
+def randomised(name, folder, **options):
+    """A timm model with random weights, and a file of them."""
+    torch.manual_seed(0)
+    model = timm.create_model(name, num_classes=0, **options).eval()
+    save_file(model.state_dict(), folder / "weights.safetensors")
+    return model, folder / "weights.safetensors"
+
+
+def normalised(image, model):
+    mean, std = (torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))
+    return ((torch.tensor(np.asarray(image)) / 255 - mean) / std).permute(2, 0, 1)[None]
+
+
+@pytest.fixture(scope="module")
+def paper_weights(tmp_path_factory):
+    """Random convolutions for the paper's two networks, saved as torchvision saves them."""
+    folder = tmp_path_factory.mktemp("paper") / "data/weights"
+    folder.mkdir(parents=True)
+    torch.manual_seed(0)
+    vgg = torchvision.models.vgg
+    layers = {
+        "vgg16": vgg.make_layers(vgg.cfgs["D"]),
+        "alexnet": torchvision.models.alexnet().features,
+    }
+    for name, features in layers.items():
+        for weight in features.parameters():
+            torch.nn.init.kaiming_normal_(weight) if weight.ndim > 1 else torch.nn.init.zeros_(
+                weight
+            )
+        torch.save(features.state_dict(prefix="features."), folder / f"{name}.pth")
+    return folder, layers
+
+
+@pytest.mark.parametrize("name", ["vgg16", "alexnet"])
+@torch.no_grad()
+def test_the_default_layer_is_the_last_relu_before_the_last_pooling(paper_weights, pictures, name):
+    folder, layers = paper_weights
+    [[grid]] = describe(pictures[0].image, folder / f"{name}.pth", backbone=name)
+    expected = layers[name][:-1](normalised(pictures[0].image, timm.create_model("resnet10t")))
+    np.testing.assert_allclose(grid.values, expected[0].permute(1, 2, 0), rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "classifier", "changes", "length"),
+    [
+        ("vgg16", "vlad_fv", {}, 98_304),
+        ("alexnet", "vlad_fv", {}, 49_152),
+        ("vgg16", "compact", {"reductions.compact.select": None}, 12_288),
+        (
+            "vgg16",
+            "compact",
+            {"reductions.compact": {"vectors": "vlad_fv", "select": 69_992}},
+            69_992,
+        ),
+        ("vgg16", "compact", {}, 4_096),
+        ("vgg16", "vlad_fv", {"dictionaries.words.pca": 24}, 4_608),
+    ],
+)
+def test_vector_lengths_are_the_papers(
+    paper_weights, pictures, monkeypatch, name, classifier, changes, length
+):
+    monkeypatch.chdir(paper_weights[0].parents[1])
+    params = {
+        "activations.conv.backbone": name,
+        "activations.conv.weights": f"{name}.pth",
+        **changes,
+    }
+    images = [picture.image for picture in pictures[:4]]
+    fitted = ImageClassifier("vlad-fv", classifier, params).fit(images, [0, 0, 1, 1])
+    assert encode(fitted.model_.graph, images[:1]).shape == (1, 1, length)
+
+
+@pytest.mark.parametrize("name", ["test_convnext", "test_efficientnet", "test_byobnet"])
+@torch.no_grad()
+def test_any_cnn_gives_timms_feature_map(tmp_path, pictures, name):
+    model, weights = randomised(name, tmp_path)
+    layer = model.feature_info[-2]["module"]
+    [[grid]] = describe(pictures[0].image, weights, backbone=name, layer=layer)
+    expected = model.forward_intermediates(
+        normalised(pictures[0].image, model), intermediates_only=True
+    )
+    np.testing.assert_allclose(grid.values, expected[-2][0].permute(1, 2, 0), rtol=2e-3, atol=1e-4)
+
+
+@torch.no_grad()
+def test_a_transformer_gives_timms_tokens_at_any_size(tmp_path, pictures):
+    model, weights = randomised("test_vit", tmp_path, dynamic_img_size=True)
+    image = pictures[0].image.crop((0, 0, 96, 64))
+    [[grid]] = describe(image, weights, backbone="test_vit")
+    tokens = model.forward_features(normalised(image, model))[0]
+    np.testing.assert_allclose(grid.token, tokens[0], atol=3e-3)
+    np.testing.assert_allclose(grid.values, tokens[1:].reshape(4, 6, -1), atol=3e-3)
+
+
+@torch.no_grad()
+def test_salience_is_the_class_tokens_attention(tmp_path, pictures):
+    model, weights = randomised("test_vit", tmp_path, dynamic_img_size=True)
+    seen, attention = [], model.blocks[-1].attn
+    attention.fused_attn = False
+    attention.attn_drop.register_forward_hook(lambda *call: seen.append(call[2]))
+    model(normalised(pictures[0].image, model))
+    expected = torch.nn.functional.normalize(seen[0][0, :, 0, 1:], p=1).mean(0)
+    pixels = torch.tensor(np.asarray(pictures[0].image)).permute(2, 0, 1)[None]
+    found = Trunk("test_vit", None, weights)(pixels).salience
+    np.testing.assert_allclose(found.flatten(), expected, rtol=1e-3)
+
+
+def test_scales_flips_and_frames(tiny_weights, pictures):
+    image = pictures[0].image
+    options = {
+        "backbone": "test_resnet",
+        "layer": "layer2",
+        "size": 128,
+        "scales": [1, 1.5],
+        "flip": True,
+    }
+    views = describe(image, tiny_weights, **options)
+    assert [[grid.values.shape[:2] for grid in view] for view in views] == [
+        [(16, 16), (24, 24)]
+    ] * 2
+    assert views[0][0].frame == pytest.approx((1 / 32 - 0.5, 1 / 32 - 0.5, 1 / 16, 1 / 16))
+    mirrored = describe(image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), tiny_weights, **options)
+    np.testing.assert_allclose(views[1][0].values, mirrored[0][0].values, atol=0.02)
+
+
+def test_mixed_precision_agrees_with_float32(tiny_weights, pictures):
+    exact, mixed = (
+        describe(pictures[0].image, tiny_weights, backbone="test_resnet", precision=precision)[0][0]
+        for precision in ("float32", "mixed")
+    )
+    assert np.vecdot(*(unit_length(g.values.astype(float).ravel()) for g in (exact, mixed))) > 0.999
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 640), (640, 1)])
+def test_tiny_and_thin_images_are_described(tiny_weights, size):
+    [[grid]] = describe(Image.new("L", size), tiny_weights, backbone="test_resnet")
+    assert grid.values.size
+    assert np.isfinite(grid.values).all()
+
+
+@pytest.mark.parametrize(
+    ("backbone", "layer", "message"),
+    [
+        ("resnet18.a1_in1x", None, "cannot be had.*data/weights/"),
+        ("vg16.tv_in1k", None, "Did you mean 'vgg16.tv_in1k'"),
+        ("test_resnet", "layer9", "Its stages end at .*layer4"),
+        ("test_convnext", None, "The weights do not fit test_convnext"),
+    ],
+)
+def test_a_model_that_cannot_be_had_says_what_to_do(tiny_weights, backbone, layer, message):
+    with pytest.raises(PatchpoolError, match=f"(?s){message}"):
+        Trunk(backbone, layer, tiny_weights if backbone.startswith("test") else None)
+
+
+def test_weights_never_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "sprung").touch, ()
+
+    torch.save({"weight": Trap()}, tmp_path / "trap.pth")
+    with pytest.raises(PatchpoolError, match="no readable weights"):
+        Trunk("test_resnet", None, tmp_path / "trap.pth")
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_the_batch_shrinks_until_it_fits():
+    def run(size, room=5):
+        if size > room:
+            raise torch.OutOfMemoryError
+        return "done"
+
+    assert within_memory(run, 32) == ("done", 4)
+    with pytest.raises(PatchpoolError, match="even one image"):
+        within_memory(lambda size: run(size, room=0), 32)
+
+
+def test_bilinear_pooling_has_a_gradient_at_zero():
+    values = torch.zeros(1, 2, 2, 3).index_fill(3, torch.tensor([0]), 1).requires_grad_()
+    bilinear(values)[0, :4].sum().backward()
+    assert torch.isfinite(values.grad).all()
+
+
+@pytest.fixture
+def tuning(tiny_weights, pictures, tmp_path):
+    def make(**changes):
+        settings = {"size": 64, "head_epochs": 3, "epochs": 3, "batch": 8, "flip": True, **changes}
+        trunk, labels = Trunk("test_resnet", "layer2", tiny_weights), np.arange(90) // 30
+        held_out = np.arange(90) % 5 == 0
+
+        def load(rows):
+            return (pictures[row].image for row in rows)
+
+        return Tuning(FinetuneSettings(**settings), trunk, load, labels, held_out, "cpu", tmp_path)
+
+    return make
+
+
+def test_tuning_trains_the_head_then_all_and_keeps_the_best_epoch(tuning):
+    run = tuning()
+    start, digests = run.trunk.digest(), {}
+    for epoch in run.epochs():
+        digests[epoch.epoch] = run.trunk.digest()
+    assert [epoch.phase for epoch in run.history] == ["head"] * 3 + ["all"] * 3
+    assert digests[1] == digests[3] == start != digests[4]
+    assert run.trunk.digest() == digests[run.best().epoch]
+    assert run.history[-1].training_loss < run.history[0].training_loss
+
+
+def test_tuning_stops_when_held_out_images_no_longer_improve(tuning):
+    history = list(
+        tuning(head_rate=1e-30, rate=1e-30, head_epochs=9, epochs=9, patience=2).epochs()
+    )
+    assert len(history) == 6
+
+
+@pytest.mark.parametrize("done", [2, 3, 4])
+def test_resumed_tuning_ends_as_an_undisturbed_one(tuning, done):
+    whole, resumed = tuning(), tuning()
+    for epoch in whole.epochs():
+        if epoch.epoch == done:
+            resumed.restore(whole.state())
+    assert len(list(resumed.epochs())) == 6 - done
+    assert (resumed.history, resumed.trunk.digest()) == (whole.history, whole.trunk.digest())

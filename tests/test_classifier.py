@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.svm import LinearSVC
+
+from patchpool.classifier import Classifier
+from patchpool.metrics import confusion, summarise
+from patchpool.settings.classifiers import ClassifierSettings
+
+
+def draw(rng, sizes, dimension, gap=2):
+    labels = np.arange(len(sizes)).repeat(sizes)
+    vectors = rng.normal(size=(len(labels), dimension)) + gap * np.eye(dimension)[labels]
+    return (vectors / dimension**0.5).astype(np.float32)[:, None], labels
+
+
+def fit(vectors, labels, **settings):
+    folds = np.arange(len(labels)) % 5
+    return Classifier.fit(ClassifierSettings(**settings), vectors, labels, folds)
+
+
+@pytest.mark.parametrize("dimension", [10, 5000], ids=["primal", "gram"])
+@pytest.mark.parametrize("C", [0.1, 1, 30])
+def test_the_objective_is_liblinears(rng, dimension, C):
+    vectors, labels = draw(rng, [40] * 3, dimension)
+    signs = np.where(labels[:, None] == np.arange(3), 1, -1)
+
+    def objective(weights, biases):
+        slack = (1 - signs * (vectors[:, 0] @ weights.T + biases)).clip(min=0)
+        return ((weights**2).sum(1) + biases**2) / 2 + C * (slack**2).sum(0)
+
+    ours, theirs = fit(vectors, labels, C=C)[0], LinearSVC(C=C, tol=1e-8).fit(vectors[:, 0], labels)
+    expected = objective(theirs.coef_, theirs.intercept_)
+    np.testing.assert_allclose(objective(ours.weights, ours.biases), expected, rtol=1e-3)
+
+
+def test_recalibration_puts_the_medians_at_plus_and_minus_one(rng):
+    vectors, labels = draw(rng, [30] * 4, 200)
+    for label, scores in enumerate(fit(vectors, labels, recalibrate=True)[0].scores(vectors).T):
+        medians = np.median(scores[labels != label]), np.median(scores[labels == label])
+        assert medians == pytest.approx((-1, 1), abs=1e-3)
+
+
+def test_a_rare_class_is_not_given_up(rng):
+    classifier = fit(*draw(rng, [400, 12], 4, gap=1.2))[0]
+    vectors, labels = draw(rng, [500, 500], 4, gap=1.2)
+    assert (classifier.scores(vectors).argmax(1) == labels)[labels == 1].mean() > 0.65
+
+
+def test_probabilities_come_true_as_often_as_they_say(rng):
+    classifier = fit(*draw(rng, [150] * 4, 20), C="auto")[0]
+    vectors, labels = draw(rng, [2000] * 4, 20)
+    chances = classifier.probabilities(vectors)
+    for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
+        band = (low < chances.max(1)) & (chances.max(1) <= high)
+        right = chances.argmax(1)[band] == labels[band]
+        assert right.mean() == pytest.approx(chances.max(1)[band].mean(), abs=0.06)
+
+
+def test_auto_raises_C_for_small_differences(rng):
+    vectors, labels = draw(rng, [60] * 3, 6)
+    stretched = (
+        vectors * np.float32(0.1) + 3 * rng.normal(size=(180, 1, 1)).astype("f4") * np.eye(6)[0]
+    )
+    assert fit(stretched, labels, C="auto")[0].C >= 10
+
+
+def test_an_image_and_its_mirror_are_held_out_together(rng):
+    vectors, labels = draw(rng, [50] * 4, 400, gap=0)
+    held_out = fit(vectors.repeat(2, axis=1), labels, C=10)[1]
+    assert (held_out.argmax(1) == labels).mean() < 0.4  # Apart, a twin would give each away.
+
+
+def test_mirrors_train_and_their_scores_are_averaged(rng):
+    vectors, labels = draw(rng, [20] * 3, 30)
+    both = np.concatenate([vectors, vectors[..., ::-1]], axis=1)
+    classifier = fit(both, labels)[0]
+    doubled = fit(both.reshape(-1, 1, 30), labels.repeat(2))[0]
+    expected = (doubled.scores(both[:, :1]) + doubled.scores(both[:, 1:])) / 2
+    np.testing.assert_allclose(classifier.scores(both), expected, atol=1e-4)
+    ignoring = fit(both, labels, flips=False)[0]
+    np.testing.assert_array_equal(ignoring.scores(both), fit(vectors, labels)[0].scores(vectors))
+
+
+def test_one_image_per_class_is_enough(rng):
+    vectors, labels = draw(rng, [1, 1], 8)
+    chances = fit(vectors, labels, C="auto", recalibrate=True)[0].probabilities(vectors)
+    np.testing.assert_array_equal(chances.argmax(1), labels)
+
+
+def test_metrics_are_scikit_learns(rng):
+    runs = rng.integers(4, size=(3, 2, 50))
+    found = summarise([confusion(*run, 4) for run in runs], 2000)
+    for key, score in (
+        ("accuracy", accuracy_score),
+        ("mean_class_accuracy", balanced_accuracy_score),
+    ):
+        expected = [score(*run) for run in runs]
+        assert found[key] == pytest.approx(np.mean(expected), abs=1e-6)
+        assert found[f"{key}_std"] == pytest.approx(np.std(expected, ddof=1), abs=1e-6)
+    assert found["dpd"] == pytest.approx(4 * found["accuracy"])

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from patchpool.descriptors.refine import multi_pool, weight_map
+from patchpool.dictionary.gmm import Mixture
+from patchpool.dictionary.nearest import Codebook
+from patchpool.dictionary.words import Dictionary
+from patchpool.encoding.aggregate import Aggregator
+from patchpool.encoding.fisher import fisher_vector
+from patchpool.encoding.summary import Summariser
+from patchpool.encoding.vlad import vlad_vector
+from patchpool.grids import Frame, Grid
+from patchpool.settings.aggregates import AggregateSettings
+from patchpool.settings.dictionaries import DictionarySettings
+from patchpool.settings.summaries import SummarySettings
+from support import naive
+
+K, D = 5, 12
+FRAME = Frame(-0.4, -0.3, 0.1, 0.05)
+ONES = np.ones(300, np.float32)
+sides = st.integers(1, 9)
+
+
+@pytest.fixture(params=[1, 0.15], ids=["dense", "sparse"])
+def points(request, rng):
+    return (rng.random((300, D)) * (rng.random((300, D)) < request.param)).astype(np.float32)
+
+
+@pytest.fixture
+def mixture(rng):
+    return Mixture(rng.dirichlet([5] * K), rng.random((K, D)), rng.uniform(0.05, 0.5, (K, D)))
+
+
+def test_fisher_vectors_are_vlfeats(need, points, mixture):
+    need("cyvlfeat")
+    from cyvlfeat.fisher import fisher
+
+    parts = (part.astype(np.float32) for part in (mixture.means, mixture.variances, mixture.priors))
+    expected = fisher(points, *parts, improved=True)
+    np.testing.assert_allclose(fisher_vector(points, ONES, mixture), expected, atol=1e-4)
+
+
+def test_vlad_is_vlfeats(need, points):
+    need("cyvlfeat")
+    from cyvlfeat.vlad import vlad
+
+    words = points[:K] + np.float32(0.01) * np.eye(K, D, dtype=np.float32)
+    nearest = np.eye(K, dtype=np.float32)[((points[:, None] - words) ** 2).sum(2).argmin(1)]
+    expected = vlad(points, words, nearest, square_root=True, normalize_components=True)
+    np.testing.assert_allclose(vlad_vector(points, ONES, Codebook(words)), expected, atol=1e-4)
+
+
+def test_a_weight_counts_as_that_many_copies(points, mixture, rng):
+    copies = rng.integers(3, size=len(points))
+    repeated = points.repeat(copies, axis=0)
+    for encode, words in ((fisher_vector, mixture), (vlad_vector, Codebook(mixture.means))):
+        expected = encode(repeated, np.ones(len(repeated), np.float32), words)
+        np.testing.assert_allclose(encode(points, copies.astype("f4"), words), expected, atol=1e-5)
+
+
+@given(sides, sides, st.integers(1, 3), st.sets(st.integers(1, 6), min_size=1).map(sorted))
+def test_multi_pooling_is_the_papers(rows, columns, stride, sizes):
+    grid = Grid(np.random.default_rng(rows).random((rows, columns, 3)), FRAME)
+    places = grid.places().reshape(rows, columns, 2)
+    for size, pooled in zip(sizes, multi_pool(grid, sizes, stride), strict=True):
+        step = stride if size > 1 else 1
+        np.testing.assert_array_equal(pooled.values, naive.max_pool(grid.values, size, step))
+        centres = (naive.max_pool(places, size, step) - naive.max_pool(-places, size, step)) / 2
+        np.testing.assert_allclose(pooled.places(), centres.reshape(-1, 2), atol=1e-6)
+
+
+@given(sides, sides)
+def test_weighting_is_the_papers(rows, columns):
+    values = np.random.default_rng(rows).random((rows, columns, 3)) ** 4
+    np.testing.assert_allclose(weight_map(values), naive.weights(values))
+
+
+def test_every_pooled_grid_is_weighted_by_its_own_map(rng):
+    values = rng.random((5, 6, D), np.float32)
+    settings = DictionarySettings(words=2, pool_sizes=[1, 3], weighting="descriptors")
+    view = [Grid(values, FRAME)]
+    pooled = values, naive.max_pool(values, 3, 1)
+    expected = np.vstack([(v * naive.weights(v)[..., None]).reshape(-1, D) for v in pooled])
+    np.testing.assert_allclose(
+        Dictionary.fit(settings, [[view]]).prepare(view).values, expected, rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("weighting", ["none", "descriptors", "contributions"])
+def test_blank_activations_give_finite_vectors(weighting):
+    view = [Grid(np.zeros((3, 3, D), np.float16), FRAME)]
+    settings = DictionarySettings(words=2, method="gmm", weighting=weighting, unit_length=True)
+    vector = Aggregator(AggregateSettings())(view, Dictionary.fit(settings, [[view]]))
+    assert np.isfinite(vector).all()
+
+
+def test_bilinear_vectors_have_the_full_matrices_inner_product(rng):
+    grids = rng.normal(size=(2, 4, 5, D))
+    ours = [Summariser(SummarySettings(pooling="bilinear"))([Grid(g, FRAME)]) for g in grids]
+    full = np.einsum("nyxi,nyxj->nij", grids, grids).reshape(2, -1)
+    full = np.sign(full) * np.sqrt(np.abs(full) / np.abs(full).sum(axis=1, keepdims=True))
+    assert ours[0] @ ours[1] == pytest.approx(full[0] @ full[1], abs=1e-5)

@@ -169,6 +169,8 @@ stages:
         - data/weights/${item.weights}
         - stages/activations.py
         - pipeline/patchpool/descriptors/backbone.py
+        - pipeline/patchpool/descriptors/looks.py
+        - pipeline/patchpool/descriptors/runner.py
         - pipeline/patchpool/descriptors/trunk.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/errors.py

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from patchpool import ImageClassifier
 from patchpool.descriptors.backbone import Backbone
 from patchpool.descriptors.finetune import Tuning, bilinear
+from patchpool.descriptors.looks import Look, closer_box
 from patchpool.descriptors.trunk import Trunk, within_memory
 from patchpool.encoding.normalise import unit_length
 from patchpool.errors import PatchpoolError
@@ -144,6 +145,45 @@ def test_scales_flips_and_frames(tiny_weights, pictures):
     assert views[0][0].frame == pytest.approx((1 / 32 - 0.5, 1 / 32 - 0.5, 1 / 16, 1 / 16))
     mirrored = describe(image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), tiny_weights, **options)
     np.testing.assert_allclose(views[1][0].values, mirrored[0][0].values, atol=0.02)
+
+
+@torch.no_grad()
+def test_values_and_token_may_come_from_different_layers(tmp_path, pictures):
+    _, weights = randomised("test_vit", tmp_path)
+    early, late, both = (
+        describe(pictures[0].image, weights, backbone="test_vit", **layers)[0][0]
+        for layers in ({"layer": "blocks.2"}, {}, {"layer": "blocks.2", "token_layer": "blocks.5"})
+    )
+    np.testing.assert_array_equal(both.values, early.values)
+    np.testing.assert_array_equal(both.token, late.token)
+
+
+def test_a_closer_look_frames_the_salient_part():
+    look, salience = (
+        Look(Image.new("L", (400, 200)), (0, 0, 400, 200), (64, 64), False),
+        np.zeros((10, 20)),
+    )
+    assert closer_box(look, salience, 0.05) == pytest.approx((0, 0, 400, 200))
+    salience[2:6, 12:16] = 1
+    assert closer_box(look, salience, 0) == pytest.approx((0, 0, 400, 200))
+    reach = 1.15 * 0.9 * 40
+    assert closer_box(look, salience, 0.05) == pytest.approx(
+        (280 - reach, 80 - reach, 280 + reach, 80 + reach)
+    )
+
+
+def test_a_closer_look_describes_its_box_and_knows_where_that_is(tiny_weights, pictures):
+    options = {"backbone": "test_resnet", "layer": "layer2", "flip": True}
+    image = pictures[0].image
+    [_, _, grid], [_, _, mirrored] = describe(image, tiny_weights, closer=[64, 128], **options)
+    x, y, dx, dy = grid.frame
+    box = 96 * (0.5 + np.array([x, y, x + 16 * dx, y + 16 * dy]) - np.array([dx, dy] * 2) / 2)
+    assert box[2] - box[0] < 96
+    crop = image.resize((128, 128), Image.Resampling.BICUBIC, tuple(box.clip(0, 96)))
+    np.testing.assert_allclose(
+        grid.values, describe(crop, tiny_weights, **options)[0][0].values, atol=0.02
+    )
+    assert mirrored.frame.x == pytest.approx(-grid.places()[-1, 0])
 
 
 def test_mixed_precision_agrees_with_float32(tiny_weights, pictures):

@@ -100,7 +100,7 @@ def test_lsac_is_the_papers(rng):
 def test_coordinates_follow_the_projection(rng):
     images = images_of(rng.random((3, 4, 5, 16), "f4"))
     dictionary = Dictionary.fit(DictionarySettings(words=2, pca=6, coordinates=2), images)
-    values = dictionary.prepare(images[0][0]).values
+    values = next(dictionary.prepare(images[0][0])).values
     assert values.shape == (20, 8)
     np.testing.assert_allclose(values[6, 6:], [-0.6, -0.6], atol=1e-6)
 

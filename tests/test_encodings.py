@@ -7,10 +7,9 @@ from patchpool.descriptors.refine import multi_pool, weight_map
 from patchpool.dictionary.gmm import Mixture
 from patchpool.dictionary.nearest import Codebook
 from patchpool.dictionary.words import Dictionary
+from patchpool.encoding import fisher, vlad
 from patchpool.encoding.aggregate import Aggregator
-from patchpool.encoding.fisher import fisher_vector
 from patchpool.encoding.summary import Summariser
-from patchpool.encoding.vlad import vlad_vector
 from patchpool.grids import Frame, Grid
 from patchpool.settings.aggregates import AggregateSettings
 from patchpool.settings.dictionaries import DictionarySettings
@@ -21,6 +20,14 @@ K, D = 5, 12
 FRAME = Frame(-0.4, -0.3, 0.1, 0.05)
 ONES = np.ones(300, np.float32)
 sides = st.integers(1, 9)
+
+
+def fisher_vector(points, weights, mixture):
+    return fisher.fisher_vector(mixture.moments(points, weights), mixture)
+
+
+def vlad_vector(points, weights, codebook):
+    return vlad.vlad_vector(codebook.words, *vlad.word_sums(points, weights, codebook))
 
 
 @pytest.fixture(params=[1, 0.15], ids=["dense", "sparse"])
@@ -35,20 +42,20 @@ def mixture(rng):
 
 def test_fisher_vectors_are_vlfeats(need, points, mixture):
     need("cyvlfeat")
-    from cyvlfeat.fisher import fisher
+    from cyvlfeat.fisher import fisher as reference
 
     parts = (part.astype(np.float32) for part in (mixture.means, mixture.variances, mixture.priors))
-    expected = fisher(points, *parts, improved=True)
+    expected = reference(points, *parts, improved=True)
     np.testing.assert_allclose(fisher_vector(points, ONES, mixture), expected, atol=1e-4)
 
 
 def test_vlad_is_vlfeats(need, points):
     need("cyvlfeat")
-    from cyvlfeat.vlad import vlad
+    from cyvlfeat.vlad import vlad as reference
 
     words = points[:K] + np.float32(0.01) * np.eye(K, D, dtype=np.float32)
     nearest = np.eye(K, dtype=np.float32)[((points[:, None] - words) ** 2).sum(2).argmin(1)]
-    expected = vlad(points, words, nearest, square_root=True, normalize_components=True)
+    expected = reference(points, words, nearest, square_root=True, normalize_components=True)
     np.testing.assert_allclose(vlad_vector(points, ONES, Codebook(words)), expected, atol=1e-4)
 
 
@@ -83,9 +90,8 @@ def test_every_pooled_grid_is_weighted_by_its_own_map(rng):
     view = [Grid(values, FRAME)]
     pooled = values, naive.max_pool(values, 3, 1)
     expected = np.vstack([(v * naive.weights(v)[..., None]).reshape(-1, D) for v in pooled])
-    np.testing.assert_allclose(
-        Dictionary.fit(settings, [[view]]).prepare(view).values, expected, rtol=1e-5
-    )
+    found = [points.values for points in Dictionary.fit(settings, [[view]]).prepare(view)]
+    np.testing.assert_allclose(np.vstack(found), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("weighting", ["none", "descriptors", "contributions"])
@@ -102,3 +108,14 @@ def test_bilinear_vectors_have_the_full_matrices_inner_product(rng):
     full = np.einsum("nyxi,nyxj->nij", grids, grids).reshape(2, -1)
     full = np.sign(full) * np.sqrt(np.abs(full) / np.abs(full).sum(axis=1, keepdims=True))
     assert ours[0] @ ours[1] == pytest.approx(full[0] @ full[1], abs=1e-5)
+
+
+def test_a_views_grids_are_encoded_together(rng):
+    values = rng.random((6, 5, D), np.float32)
+    whole, halves = [Grid(values, FRAME)], [Grid(half, FRAME) for half in (values[:2], values[2:])]
+    dictionary = Dictionary.fit(DictionarySettings(words=3, method="gmm"), [[halves]])
+    aggregate = Aggregator(AggregateSettings())
+    other = [Grid(values[::-1] ** 2, FRAME)]  # On its own sample, the gradients would be all noise.
+    np.testing.assert_allclose(
+        aggregate(halves + other, dictionary), aggregate(other + whole, dictionary), atol=1e-4
+    )

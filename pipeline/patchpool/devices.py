@@ -3,13 +3,16 @@
 import importlib.util
 import os
 import shutil
+from collections.abc import Callable
+from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from patchpool import parallel
 
+Result = TypeVar("Result")
 Array = Any
 """A NumPy array, or a torch tensor on a GPU."""
 
@@ -18,18 +21,26 @@ def best_device() -> str:
     """`PATCHPOOL_DEVICE` if it is set, else this worker's GPU if it has one, else `cpu`."""
     if chosen := os.environ.get("PATCHPOOL_DEVICE"):
         return chosen
+    return f"cuda:{parallel.slot() % _gpus()}" if _gpus() else "cpu"
+
+
+@cache
+def _gpus() -> int:
     if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
-        return "cpu"
+        return 0
     import torch
 
-    if not torch.cuda.is_available():
-        return "cpu"
-    return f"cuda:{parallel.slot() % torch.cuda.device_count()}"
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def device_for(descriptors: np.ndarray) -> str:
     """Where to work on these descriptors. SIFT's bytes stay on the CPU and never need torch."""
     return "cpu" if descriptors.dtype == np.uint8 else best_device()
+
+
+def in_turn(descriptors: np.ndarray, work: Callable[[], Result]) -> Result:
+    """Do some work on descriptors. On a GPU, workers take turns: they would only slow each other."""
+    return work() if device_for(descriptors) == "cpu" else parallel.alone(work)
 
 
 def to_device(array: np.ndarray, device: str) -> Array:

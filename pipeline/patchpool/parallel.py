@@ -99,7 +99,12 @@ def once(build: Callable[..., Result]) -> Callable[..., Result]:
 
 def alone(function: Callable[[], Result]) -> Result:
     """Run `function` on the one thread that talks to the GPU, whose plans are kept per thread."""
-    return _gpu_thread().submit(function).result()
+
+    def run(number: int) -> Result:
+        _this_thread.slot = number
+        return function()
+
+    return _gpu_thread().submit(run, slot()).result()
 
 
 @once

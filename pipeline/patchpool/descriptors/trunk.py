@@ -4,6 +4,7 @@ import difflib
 import pickle
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -46,33 +47,49 @@ class Maps(NamedTuple):
 
 
 class _Reached(Exception):
-    """Carries the layer's input and output out of the network, so that later layers never run."""
+    """Leaves the network once every wanted layer has run, so that later layers never do."""
 
 
-def _stop(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-    raise _Reached(inputs[0], output)
+_tapped: ContextVar[dict[nn.Module, Any]] = ContextVar("tapped")
+"""The current pass's wanted layers, each with its input and output once it has run."""
+
+
+def _tap(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    tapped = _tapped.get()
+    tapped[module] = inputs[0], output
+    if all(tapped.values()):
+        raise _Reached
+    tapped[module] = inputs[0].clone(), output.clone()  # Later layers may work in place.
 
 
 class Trunk(nn.Module):
     """Maps images (batch, 3, height, width) with values from 0 to 255 to `Maps`.
 
-    `layer` names a module; by default the last stage before any final pooling.
+    `layer` names the module that gives the values: by default the last stage before any final
+    pooling. The token and the salience come from `token_layer`: by default the same.
     """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, backbone: str, layer: str | None = None, weights: Weights = None) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        layer: str | None = None,
+        weights: Weights = None,
+        token_layer: str | None = None,
+    ) -> None:
         super().__init__()
         self.network, config, stages = _create(backbone, pretrained=weights is None)
         modules = dict(self.network.named_modules())
         stages = [stage for stage in stages if not isinstance(modules[stage], nn.MaxPool2d)]
-        self.layer = layer or stages[-1]
-        if self.layer not in modules:
-            raise PatchpoolError(
-                f"{backbone} has no layer {layer!r}. Its stages end at {', '.join(stages)}."
-            )
-        modules[self.layer].register_forward_hook(_stop)
+        self.layers = layer or stages[-1], token_layer or layer or stages[-1]
+        for name in set(self.layers):
+            if name not in modules:
+                raise PatchpoolError(
+                    f"{backbone} has no layer {name!r}. Its stages end at {', '.join(stages)}."
+                )
+            modules[name].register_forward_hook(_tap)
         for name, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(name, 255 * torch.tensor(config[key]).view(3, 1, 1))
         self.crop_share: float = config["crop_pct"]
@@ -85,19 +102,19 @@ class Trunk(nn.Module):
             self._load(weights, backbone)
 
     def forward(self, images: Tensor) -> Maps:
+        first, last = map(self.network.get_submodule, self.layers)
+        tapped: dict[nn.Module, Any] = dict.fromkeys((first, last), ())
+        _tapped.set(tapped)
         try:
             self.network((images - self.mean) / self.deviation)
-        except _Reached as reached:
-            given, output = reached.args
-        else:
-            raise PatchpoolError(f"The layer {self.layer} never runs: choose another.")
-        if output.ndim == 3 and hasattr(self.network, "patch_embed"):
-            return self._unfold_tokens(given, output, images)
-        if output.ndim != 4:
-            raise PatchpoolError(f"The layer {self.layer} gives no map: choose an earlier one.")
-        is_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
-        values = output if is_last else output.permute(0, 2, 3, 1)
-        return Maps(values, values.mean((1, 2), dtype=torch.float32), values.abs().sum(3))
+        except _Reached:
+            maps = self._maps(last, images, *tapped[last])
+            if first is last:
+                return maps
+            return maps._replace(values=self._values(tapped[first][1], images))
+        finally:
+            tapped.clear()
+        raise PatchpoolError(f"The layer {self.layers[0]} never runs: choose another.")
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The weights that the layer depends on."""
@@ -110,31 +127,39 @@ class Trunk(nn.Module):
             hasher.update(weight.tobytes())
         return hasher.hexdigest()
 
-    def _unfold_tokens(self, given: Tensor, output: Tensor, images: Tensor) -> Maps:
-        network, prefix = self.network, getattr(self.network, "num_prefix_tokens", 0)
-        rows, columns = (side // network.patch_embed.patch_size[0] for side in images.shape[2:])
-        tokens = network.norm(output)
-        values = tokens[:, prefix:].unflatten(1, (rows, columns))
-        block = network.get_submodule(self.layer)
-        if not (prefix and isinstance(getattr(block, "attn", None), timm.layers.Attention)):
-            token = tokens[:, 0] if prefix else values.mean((1, 2))
+    def _values(self, output: Tensor, images: Tensor) -> Tensor:
+        network = self.network
+        if output.ndim == 3 and hasattr(network, "patch_embed"):
+            shape = [side // network.patch_embed.patch_size[0] for side in images.shape[2:]]
+            return network.norm(output[:, getattr(network, "num_prefix_tokens", 0) :]).unflatten(
+                1, shape
+            )
+        if output.ndim != 4:
+            raise PatchpoolError("That layer gives no map of descriptors: choose an earlier one.")
+        return (
+            output if getattr(network, "output_fmt", "") == "NHWC" else output.permute(0, 2, 3, 1)
+        )
+
+    def _maps(self, block: Any, images: Tensor, given: Tensor, output: Tensor) -> Maps:
+        values, prefix = self._values(output, images), getattr(self.network, "num_prefix_tokens", 0)
+        has_token = output.ndim == 3 and prefix
+        token = self.network.norm(output[:, 0]) if has_token else values.float().mean((1, 2))
+        if not (has_token and isinstance(getattr(block, "attn", None), timm.layers.Attention)):
             return Maps(values, token, values.abs().sum(3))
         with torch.no_grad():
-            heads = block.attn.qkv(block.norm1(given)).unflatten(2, (3, block.attn.num_heads, -1))
-            query, keys = (
-                block.attn.q_norm(heads[:, :1, 0]),
-                block.attn.k_norm(heads[:, prefix:, 1]),
-            )
-            attention = ((query.float() * keys).sum(3) * block.attn.scale).softmax(1).mean(2)
-        return Maps(values, tokens[:, 0], attention.unflatten(1, (rows, columns)))
+            attn = block.attn
+            heads = attn.qkv(block.norm1(given)).unflatten(2, (3, attn.num_heads, -1))
+            query, keys = attn.q_norm(heads[:, :1, 0]), attn.k_norm(heads[:, prefix:, 1])
+            attention = ((query.float() * keys).sum(3) * attn.scale).softmax(1).mean(2)
+        return Maps(values, token, attention.unflatten(1, values.shape[1:3]))
 
     def _prune(self) -> int:
         """Drop the weights that the layer does not depend on. Returns its stride in pixels."""
         patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", (0,))[0]
         side = self.only_size or 8 * patch or 224
         with torch.inference_mode(False), torch.enable_grad():
-            values = self(torch.zeros(1, 3, side, side)).values
-            values.sum().backward()
+            values, token, _ = self(torch.zeros(1, 3, side, side))
+            (values.sum() + token.sum()).backward()
         for weight in self.network.parameters():
             if weight.grad is None:
                 weight.data = weight.data.new_empty(0)

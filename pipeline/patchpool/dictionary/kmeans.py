@@ -40,7 +40,7 @@ def _seed(points: Array, count: int, rng: np.random.Generator) -> np.ndarray:
     """k-means++ on a sample: draw centres in proportion to their squared distance from those so
     far. Beyond 64 centres, several are drawn at a time."""
     sample = points[beside(rng.permutation(len(points))[: max(8192, 8 * count)], points)]
-    gaps, centres = np.full(len(sample), np.inf), []
+    gaps, centres = np.full(len(sample), np.inf), list[np.ndarray]()
     for turn in parallel.pieces(count, -(-count // 64)):
         urgency = (gaps if centres else 1) / rng.exponential(size=len(sample))
         drawn = np.argsort(-urgency)[: turn.stop - turn.start]

@@ -1,14 +1,15 @@
 """A dictionary: how descriptors are prepared for encoding, and the words learned from them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from patchpool import parallel
 from patchpool.descriptors.refine import multi_pool, weight_map
-from patchpool.devices import Array, beside, device_for, namespace, to_device, to_host
+from patchpool.devices import Array, beside, device_for, in_turn, namespace, to_device, to_host
 from patchpool.dictionary.gmm import Mixture, fit_mixture
 from patchpool.dictionary.kmeans import kmeans
 from patchpool.dictionary.nearest import Codebook
@@ -21,7 +22,7 @@ from patchpool.settings.dictionaries import DictionarySettings
 
 
 class Points(NamedTuple):
-    """A view's descriptors as one list, grid after grid."""
+    """The descriptors of some grids, as one list."""
 
     values: Array
     """(n, dimension)"""
@@ -47,7 +48,8 @@ class Dictionary:
     @classmethod
     def fit(cls, settings: DictionarySettings, images: Described) -> Self:
         """Learn from an equal share of every image's descriptors."""
-        values, places, device = _sample(settings, images)
+        values, places = _sample(settings, images)
+        device = device_for(next(iter(images[:1]))[0][0].values)
         if len(values) < settings.words:
             raise PatchpoolError(
                 f"The training images give {len(values)} descriptors, fewer than the "
@@ -79,11 +81,11 @@ class Dictionary:
             raise PatchpoolError("Fisher vectors need a dictionary with `method: gmm`.")
         return Mixture(self.priors, self.means, self.variances)
 
-    def prepare(self, view: View) -> Points:
-        """A view's descriptors, in the space that the words live in."""
-        points = _refine(self.settings, view)
-        places = _places(points) if self.settings.coordinates else None
-        return points._replace(values=self._embed(points.values, places))
+    def prepare(self, view: View) -> Iterator[Points]:
+        """A view's descriptors, in the space that the words live in, a part at a time."""
+        for points in _refine(self.settings, view):
+            places = _places(points) if self.settings.coordinates else None
+            yield points._replace(values=self._embed(points.values, places))
 
     def _embed(self, values: Array, places: np.ndarray | None) -> Array:
         if self.pca_mean is not None and self.pca_axes is not None:
@@ -94,9 +96,10 @@ class Dictionary:
         return values
 
 
-def _refine(settings: DictionarySettings, view: View) -> Points:
+def _refine(settings: DictionarySettings, view: View) -> Iterator[Points]:
+    """Grid by grid on a CPU, to stay in its cache. All at once on a GPU, to need fewer calls."""
     device = device_for(view[0].values)
-    grids = [
+    grids = (
         pooled
         for grid in view
         for pooled in multi_pool(
@@ -104,7 +107,12 @@ def _refine(settings: DictionarySettings, view: View) -> Points:
             settings.pool_sizes,
             settings.pool_stride,
         )
-    ]
+    )
+    for part in ([grid] for grid in grids) if device == "cpu" else [list(grids)]:
+        yield _weigh(settings, part)
+
+
+def _weigh(settings: DictionarySettings, grids: list[Grid]) -> Points:
     xp = namespace(grids[0].values)
     rows = [grid.values.reshape(-1, grid.values.shape[2]) for grid in grids]
     values = rows[0] if len(rows) == 1 else xp.concatenate(rows)
@@ -124,21 +132,31 @@ def _places(points: Points) -> np.ndarray:
     return np.concatenate([grid.places() for grid in points.grids])
 
 
-def _sample(settings: DictionarySettings, images: Described) -> tuple[np.ndarray, np.ndarray, str]:
-    """Refined descriptors drawn at random, their places, and the device that suits them."""
+def _sample(settings: DictionarySettings, images: Described) -> tuple[np.ndarray, np.ndarray]:
+    """Refined descriptors drawn at random, and their places."""
 
-    def draw(piece: slice) -> list[tuple[np.ndarray, np.ndarray, str]]:
+    def draw(
+        view: View, share: int, rng: np.random.Generator
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        parts, drawn = list(_refine(settings, view)), []
+        starts = np.cumsum([0, *(len(points.values) for points in parts)])
+        chosen = np.sort(rng.choice(starts[-1], min(share, starts[-1]), replace=False))
+        for points, start, rows in zip(
+            parts, starts, np.split(chosen, chosen.searchsorted(starts[1:])), strict=False
+        ):
+            values = to_host(points.values[beside(rows - start, points.values)])
+            drawn.append((values, _places(points)[rows - start]))
+        return drawn
+
+    def work(piece: slice) -> list[tuple[np.ndarray, np.ndarray]]:
         rng, drawn = np.random.default_rng([settings.seed, piece.start]), []
         for views in images[piece]:
             share = -(-settings.samples // (len(images) * len(views)))
             for view in views:
-                points = _refine(settings, view)
-                rows = rng.permutation(len(points.values))[:share]
-                values = to_host(points.values[beside(rows, points.values)])
-                drawn.append((values, _places(points)[rows], device_for(view[0].values)))
+                drawn += in_turn(view[0].values, partial(draw, view, share, rng))
         return drawn
 
     pieces = parallel.pieces(len(images), 32)
-    batches = track(parallel.imap(draw, pieces), "sampling", len(pieces))
-    values, places, devices = zip(*(drawn for batch in batches for drawn in batch), strict=True)
-    return np.concatenate(values), np.concatenate(places), devices[0]
+    batches = track(parallel.imap(work, pieces), "sampling", len(pieces))
+    values, places = zip(*(drawn for batch in batches for drawn in batch), strict=True)
+    return np.concatenate(values), np.concatenate(places)

@@ -1,13 +1,18 @@
 """Fisher vectors, VLAD, and Zhang et al.'s VLAD-FV, which joins the two."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import add
+from typing import Any
 
 import numpy as np
 
+from patchpool.devices import in_turn
+from patchpool.dictionary.gmm import Moments
 from patchpool.dictionary.words import Dictionary
 from patchpool.encoding.fisher import fisher_vector
 from patchpool.encoding.normalise import unit_length
-from patchpool.encoding.vlad import vlad_vector
+from patchpool.encoding.vlad import vlad_vector, word_sums
 from patchpool.grids import View
 from patchpool.settings.aggregates import AggregateSettings
 
@@ -17,13 +22,22 @@ class Aggregator:
     settings: AggregateSettings
 
     def __call__(self, view: View, dictionary: Dictionary) -> np.ndarray:
-        points, weights, _ = dictionary.prepare(view)
-        parts = []
-        if self.settings.encoding != "fisher":
-            parts.append(vlad_vector(points, weights, dictionary.codebook))
-        if self.settings.encoding != "vlad":
-            parts.append(fisher_vector(points, weights, dictionary.mixture))
+        clusters, moments = in_turn(view[0].values, partial(self._sum, view, dictionary))
+        parts = [vlad_vector(dictionary.centres, *clusters)] if clusters else []
+        parts += [fisher_vector(moments, dictionary.mixture)] if moments else []
         return unit_length(np.concatenate(parts))
+
+    def _sum(self, view: View, dictionary: Dictionary) -> tuple[Any, Moments | None]:
+        """The statistics of the encodings that are wanted, summed over the view."""
+        clusters, moments = None, None
+        for points, weights, _ in dictionary.prepare(view):
+            if self.settings.encoding != "fisher":
+                more = word_sums(points, weights, dictionary.codebook)
+                clusters = list(map(add, clusters, more)) if clusters else list(more)
+            if self.settings.encoding != "vlad":
+                soft = dictionary.mixture.moments(points, weights)
+                moments = moments.plus(soft) if moments else soft
+        return clusters, moments
 
     def blocks(self, words: int) -> list[int]:
         """How many descriptor-long blocks each part of the vector has."""

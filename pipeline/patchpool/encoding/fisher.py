@@ -6,14 +6,12 @@ With posteriors `q`, and `z = (x - mean) / deviation`, component `k` contributes
 
 import numpy as np
 
-from patchpool.devices import Array
-from patchpool.dictionary.gmm import NEGLIGIBLE, Mixture
+from patchpool.dictionary.gmm import NEGLIGIBLE, Mixture, Moments
 from patchpool.encoding.normalise import signed_root, unit_length
 
 
-def fisher_vector(points: Array, weights: Array, mixture: Mixture) -> np.ndarray:
+def fisher_vector(moments: Moments, mixture: Mixture) -> np.ndarray:
     """All blocks for the means, then all for the variances: (2 * components * dimension,)."""
-    moments = mixture.moments(points, weights)
     used = np.flatnonzero(moments.mass)
     mass, first, second = moments.mass[used, None], moments.first[used], moments.second[used]
     means, variances = mixture.means[used], mixture.variances[used]

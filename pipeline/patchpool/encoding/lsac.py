@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from patchpool.devices import to_host
-from patchpool.dictionary.words import Dictionary
+from patchpool.devices import in_turn, to_host
+from patchpool.dictionary.words import Dictionary, Points
 from patchpool.grids import Grid, View
 from patchpool.settings.codes import CodeSettings
 
@@ -20,7 +20,16 @@ class Coder:
     settings: CodeSettings
 
     def __call__(self, view: View, dictionary: Dictionary) -> View:
-        points = dictionary.prepare(view)
+        def code() -> View:
+            return [
+                grid
+                for points in dictionary.prepare(view)
+                for grid in self._code(points, dictionary)
+            ]
+
+        return in_turn(view[0].values, code)
+
+    def _code(self, points: Points, dictionary: Dictionary) -> View:
         neighbours = min(self.settings.neighbours, len(dictionary.centres))
         words, distances = map(to_host, dictionary.codebook.nearest(points.values, neighbours))
         # For unit-length descriptors the energy is 1 and this is the paper's beta.

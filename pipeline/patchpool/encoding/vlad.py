@@ -8,9 +8,12 @@ from patchpool.dictionary.nearest import Codebook
 from patchpool.encoding.normalise import signed_root, unit_length
 
 
-def vlad_vector(points: Array, weights: Array, codebook: Codebook) -> np.ndarray:
+def word_sums(points: Array, weights: Array, codebook: Codebook) -> tuple[np.ndarray, np.ndarray]:
+    """The total weight and the weighted sum of the points that are nearest to each word."""
+    return cluster_sums(points, codebook.nearest(points, 1)[0][:, 0], weights, len(codebook.words))
+
+
+def vlad_vector(words: np.ndarray, mass: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """Square-rooted, normalised word by word and then as a whole: (words * dimension,)."""
-    nearest = codebook.nearest(points, 1)[0][:, 0]
-    mass, sums = cluster_sums(points, nearest, weights, len(codebook.words))
-    offsets = (sums - mass[:, None] * codebook.words).astype(np.float32)
+    offsets = (sums - mass[:, None] * words).astype(np.float32)
     return unit_length(unit_length(signed_root(offsets)).reshape(-1))

@@ -5,10 +5,12 @@ knew every section would depend on all of their code. The entry's name comes fro
 environment, so nothing that users type passes through a shell.
 """
 
+import ctypes
 import errno
 import hashlib
 import logging
 import os
+import platform
 import runpy
 import shutil
 import sys
@@ -71,9 +73,18 @@ def _fingerprint(entry: Entry, code: list[Path]) -> str:
     return hasher.hexdigest()[:16]
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc reuse each chunk's buffers, which it would give back and then fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, size in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, size << 20)
+
+
 def main() -> None:
     # Work is parallel across chunks. A BLAS with threads of its own would round differently.
     os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    _keep_freed_memory()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     status, message = 0, ""

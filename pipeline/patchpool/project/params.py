@@ -81,7 +81,8 @@ def _wrong_names(entries: list[Entry], root: Path) -> Iterator[str]:
                 valid = [
                     n.partition("/")[2] for n in (*makers, *files) if n.startswith(f"{folder}/")
                 ]
-                yield f"{entry}.{role}: there are no {folder} named {key!r}.{did_you_mean(key, valid)}"
+                hint = " Put the file in data/weights/." * (role == "weights")
+                yield f"{entry}.{role}: there are no {folder} named {key!r}.{did_you_mean(key, valid)}{hint}"
     try:
         TopologicalSorter({entry.name: entry.inputs.values() for entry in entries}).prepare()
     except CycleError as error:

@@ -108,6 +108,7 @@ stages:
       deps:
         - data/dataset/images.zarr
         - stages/sift.py
+        - pipeline/patchpool/descriptors/colour.py
         - pipeline/patchpool/descriptors/sift.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py

@@ -152,7 +152,7 @@ def test_values_and_token_may_come_from_different_layers(tmp_path, pictures):
     _, weights = randomised("test_vit", tmp_path)
     early, late, both = (
         describe(pictures[0].image, weights, backbone="test_vit", **layers)[0][0]
-        for layers in ({"layer": "blocks.2"}, {}, {"layer": "blocks.2", "token_layer": "blocks.5"})
+        for layers in ({"layer": "blocks.2"}, {}, {"layer": "blocks.2", "token_layer": -1})
     )
     np.testing.assert_array_equal(both.values, early.values)
     np.testing.assert_array_equal(both.token, late.token)

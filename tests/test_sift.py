@@ -61,3 +61,13 @@ def test_a_blank_image_of_any_size_has_zero_descriptors_inside_it(width, height,
     assert grid.values.size >= 128
     assert not grid.values.any()
     assert np.abs(grid.places()).max() < 0.5
+
+
+def test_colour_statistics_are_those_of_each_bin(pictures):
+    image = pictures[0].image
+    [[[grid]]] = Sift(SiftSettings(measure="colours", step=6))([image])
+    assert grid.values.shape == (*Sift(SiftSettings(step=6))([image])[0][0][0].values.shape[:2], 96)
+    top, left = 2 * 6 + 1 * 4, 5 * 6 + 3 * 4  # Bin (1, 3) of patch (2, 5).
+    pixels = np.asarray(image.convert("YCbCr"))[top - 2 : top + 2, left - 2 : left + 2]
+    expected = [*pixels.mean(axis=(0, 1)), *2 * pixels.std(axis=(0, 1))]
+    np.testing.assert_allclose(grid.values[2, 5].reshape(4, 4, 6)[1, 3], expected, atol=0.51)

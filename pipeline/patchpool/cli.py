@@ -51,7 +51,10 @@ def init(
         Path | None,
         Option(help="Class folders or a CSV of paths and labels, to be copied into the project."),
     ] = None,
-    recipe: Annotated[str | None, Option(help="See `patchpool recipes`.")] = None,
+    recipe: Annotated[
+        str | None,
+        Option(help="See `patchpool recipes`. Default: best, or best-sift without torch."),
+    ] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a parameter.")
     ] = None,
@@ -64,9 +67,12 @@ def init(
       patchpool init rooms --images labels.csv --recipe regions --set split.repeats=5
     """
     from patchpool.project.create import create_project
-    from patchpool.project.recipes import parse_assignment
+    from patchpool.project.recipes import default_recipe, parse_assignment
 
-    recipe = recipe or "regions"
+    if recipe is None:
+        recipe = default_recipe()
+        why = "the most accurate" if recipe == "best" else "since the `deep` extra is not installed"
+        print(f"Choosing the recipe {recipe}, {why}.")
     create_project(folder, recipe, images, dict(map(parse_assignment, changes or [])))
     print(
         f"Made {folder} from the recipe {recipe}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro"

@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 def list_folders(root: Path) -> list[Entry]:
     folders = _subfolders(root)
     parts = [folder for folder in folders if part_named(folder.name) and _subfolders(folder)]
+    if parts and all(part_named(folder.name) for folder in folders):
+        for flat in set(folders) - set(parts):
+            raise PatchpoolError(f"{flat} has no class folders. Sort its images, or move it away.")
     if len(parts) < min(2, len(folders)) or not parts:  # One of several may be a class of trains.
         return _classes(root, "")
     for stray in folders:
@@ -46,7 +49,7 @@ def _classes(root: Path, part: str) -> list[Entry]:
         )
     entries = []
     for folder in _subfolders(root):
-        files = list(files_under(folder))
+        files = list(files_under(folder, frozenset({root.resolve()})))
         images = [file for file in files if is_image(file)]
         if not files and part in ("", "train"):
             raise PatchpoolError(f"The class {folder} is empty. Add images, or remove the folder.")

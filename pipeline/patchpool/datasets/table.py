@@ -34,6 +34,8 @@ def list_table(table: Path, root: Path | None) -> list[Entry]:
             )
         elif not row["label"]:
             problems.append(f"line {line}: {row['path']} has no label")
+        elif "\n" in "".join(row.values()):
+            problems.append(f"line {line}: a cell has a line break in it; is a quote left open?")
         elif row.get("split") and not part:
             problems.append(f"line {line}: the split {row['split']!r} is not train, val or test")
         else:

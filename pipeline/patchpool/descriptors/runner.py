@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class _Source:
 @parallel.once
 def _build(
     backbone: str,
-    layers: tuple[str | None, str | None],
+    layers: tuple[Any, Any],
     source: _Source,
     precision: str,
     device: str,

@@ -17,6 +17,7 @@ import numpy as np
 from numba import njit
 from PIL import Image
 
+from patchpool.descriptors.colour import colour_statistics
 from patchpool.errors import PatchpoolError
 from patchpool.grids import Frame, Grid, View
 from patchpool.settings.sift import SiftSettings
@@ -26,12 +27,13 @@ _TINY = np.float32(1.1920929e-07)
 
 @dataclass
 class Sift:
-    """Describes images by dense SIFT."""
+    """Describes images by dense SIFT, or by colour statistics of the same patches."""
 
     settings: SiftSettings
 
     def __call__(self, images: Sequence[Image.Image]) -> list[list[View]]:
-        return [self._views(image.convert("L")) for image in images]
+        mode = "L" if self.settings.measure == "gradients" else "RGB"
+        return [self._views(image.convert(mode)) for image in images]
 
     @property
     def density(self) -> float:
@@ -50,11 +52,15 @@ class Sift:
 
     def _grid(self, pixels: np.ndarray) -> Grid:
         size, step = self.settings.patch // 4, self.settings.step
-        extract = dense_sift if self.settings.window == "flat" else gaussian_sift
-        height, width = pixels.shape
+        if self.settings.measure == "colours":
+            values = colour_statistics(pixels, size, step)
+        else:
+            extract = dense_sift if self.settings.window == "flat" else gaussian_sift
+            values = extract(pixels, size, step, self.settings.root)
+        height, width = pixels.shape[:2]
         centre = 1.5 * size + 0.5
         frame = Frame(centre / width - 0.5, centre / height - 0.5, step / width, step / height)
-        return Grid(extract(pixels, size, step, self.settings.root), frame)
+        return Grid(values, frame)
 
 
 def dense_sift(pixels: np.ndarray, size: int, step: int, root: bool = False) -> np.ndarray:

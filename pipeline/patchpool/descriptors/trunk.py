@@ -65,8 +65,8 @@ def _tap(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
 class Trunk(nn.Module):
     """Maps images (batch, 3, height, width) with values from 0 to 255 to `Maps`.
 
-    `layer` names the module that gives the values: by default the last stage before any final
-    pooling. The token and the salience come from `token_layer`: by default the same.
+    `layer` gives the values: a module's name, or a stage's index, by default the last before any
+    final pooling. The token and the salience come from `token_layer`: by default the same.
     """
 
     mean: Tensor
@@ -75,15 +75,19 @@ class Trunk(nn.Module):
     def __init__(
         self,
         backbone: str,
-        layer: str | None = None,
+        layer: str | int | None = None,
         weights: Weights = None,
-        token_layer: str | None = None,
+        token_layer: str | int | None = None,
     ) -> None:
         super().__init__()
         self.network, config, stages = _create(backbone, pretrained=weights is None)
         modules = dict(self.network.named_modules())
         stages = [stage for stage in stages if not isinstance(modules[stage], nn.MaxPool2d)]
-        self.layers = layer or stages[-1], token_layer or layer or stages[-1]
+        numbered: dict[Any, str] = {None: stages[-1]} | {
+            n: stages[n] for n in range(-len(stages), len(stages))
+        }
+        chosen = layer, layer if token_layer is None else token_layer
+        self.layers = [numbered.get(one, str(one)) for one in chosen]
         for name in set(self.layers):
             if name not in modules:
                 raise PatchpoolError(

@@ -34,16 +34,24 @@ def launch(script: Path, address: str) -> None:
 
     modules = [module for name, module in sys.modules.items() if name.startswith("patchpool.")]
     code = [script, *sorted(Path(module.__file__ or "") for module in modules)]
-    fingerprint = _fingerprint(entry, code)
-    work = DRAFTS / address / fingerprint
+    inputs = [Path("data", name) for name in entry.inputs.values()]
+    editable = [*code, *inputs]  # Of the inputs, only weights are files by these names.
+    fingerprint = _fingerprint(entry, editable)
+    stores = [Path(f"{path}.zarr/zarr.json") for path in inputs]
+    work = DRAFTS / address / _fingerprint(entry, [*editable, *stores])
     for stale in work.parent.glob("*"):
         if stale != work:
             shutil.rmtree(stale)
     work.mkdir(parents=True, exist_ok=True)
-    run(Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work))
+    try:
+        run(Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise PatchpoolError("The disk is full. Make room, and `dvc repro` resumes.") from None
+        raise
     shutil.rmtree(work.parent)
     # DVC hashes the dependencies only now, and would take an edit for part of this run.
-    if _fingerprint(_find(address), code) != fingerprint:
+    if _fingerprint(_find(address), editable) != fingerprint:
         raise PatchpoolError(f"{entry} or its code changed while it ran. Run `dvc repro` again.")
 
 
@@ -64,11 +72,9 @@ def _find(address: str) -> Entry:
     raise PatchpoolError(f"params.yaml has nothing for the stage {address!r}: use `dvc repro`.")
 
 
-def _fingerprint(entry: Entry, code: list[Path]) -> str:
-    """Changes whenever half-finished work must be thrown away."""
-    hasher = hashlib.sha256(repr(entry.settings).encode())
-    inputs = [Path("data", name) for name in entry.inputs.values()]
-    for file in (*code, *inputs, *(Path(f"{path}.zarr/zarr.json") for path in inputs)):
+def _fingerprint(entry: Entry, files: list[Path]) -> str:
+    hasher = hashlib.sha256(repr((entry.settings, entry.inputs)).encode())
+    for file in files:
         hasher.update(file.read_bytes() if file.is_file() else b"-")
     return hasher.hexdigest()[:16]
 
@@ -94,10 +100,6 @@ def main() -> None:
         status, message = 1, f"\nERROR: {error}\n\n"
     except KeyboardInterrupt:
         status, message = 130, "\nInterrupted. `dvc repro` resumes at the last finished chunk.\n"
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        status, message = 1, "\nERROR: The disk is full. Make room, and `dvc repro` resumes.\n\n"
     sys.stderr.write(message)
     sys.stderr.flush()
     os._exit(status)  # Neither wait for running chunks, nor spend time unloading compilers.

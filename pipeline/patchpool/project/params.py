@@ -69,9 +69,11 @@ def _entry(section: str, key: Any, given: Any) -> Entry:
 
 
 def _wrong_names(entries: list[Entry], root: Path) -> Iterator[str]:
-    makers: dict[str, Entry] = {}
+    makers, folded = [entry.name for entry in entries], dict[str, Entry]()
     for entry in entries:
-        if (other := makers.setdefault(entry.name, entry)) is not entry:
+        if (
+            other := folded.setdefault(entry.name.casefold(), entry)
+        ) is not entry:  # As some disks do.
             yield f"{entry}: {other} has the same name and both write to data/{entry.name}."
     files = [f"weights/{file.name.removesuffix('.dvc')}" for file in root.glob("data/weights/*")]
     for entry in entries:
@@ -105,6 +107,10 @@ def _mismatches(entries: list[Entry]) -> Iterator[str]:
             case "aggregates" if settings.encoding != "vlad":
                 if reads["dictionary"].settings.method != "gmm":
                     yield f"{entry}.encoding: Fisher vectors need `method: gmm` in {reads['dictionary']}."
+            case "summaries" if (
+                settings.pooling == "token" and reads["descriptors"].section == "sift"
+            ):
+                yield f"{entry}.pooling: only a backbone has a token; use mean or bilinear."
             case "reductions" if settings.sketch and reads["vectors"].section != "aggregates":
                 yield f"{entry}.sketch: only the vectors of `aggregates` have blocks to sketch."
             case "finetune" if (

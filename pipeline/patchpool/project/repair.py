@@ -10,9 +10,12 @@ from patchpool.store import Damaged, Store
 
 
 def repair() -> Iterator[Path]:
-    """Check every store of the project. Yields those that had to be removed."""
+    """Check every store of the project. Yields what had to be removed."""
     read_params()  # Says so if this is no project.
-    history = History()
+    history, locks = History(), Path(".dvc/tmp/rwlock")
+    if locks.exists() and not locks.read_bytes().strip().endswith(b"}"):
+        locks.unlink()  # DVC was killed while it wrote this, and now refuses to start.
+        yield locks
     for path in sorted(Path("data").glob("[!.]*/**/*.zarr")):
         if _is_whole(path):
             continue

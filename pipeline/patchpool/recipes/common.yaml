@@ -3,6 +3,8 @@
 
 dataset:
   path: data/images           # A folder for each class, with or without train/ and test/ above.
+  labels: null                # Or a CSV file in it, with columns path, label[, split, group].
+  layout: folders             # Or a benchmark's own.
   max_side: 640               # Larger photos are scaled down to this.
   skip_broken: false          # true: leave out unreadable images instead of stopping.
 

@@ -12,8 +12,8 @@ from patchpool.settings.values import Scales
 @dataclass(kw_only=True, eq=False)
 class ActivationSettings:
     backbone: str = "vgg16.tv_in1k"
-    layer: str | None = None
-    token_layer: str | None = None
+    layer: str | int | None = None
+    token_layer: str | int | None = None
     size: Annotated[int, Ge(64), Le(2048)] | None = None
     framing: Literal["stretch", "crop", "keep"] = "stretch"
     scales: Scales = (1.0,)

@@ -29,12 +29,15 @@ def check_settings(
     also_known: Collection[str] = (),
 ) -> Settings:
     """`kind(**given)`, or an error with a line for each key that is wrong."""
-    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    known = {field.name: field.default for field in fields(kind)}  # type: ignore[arg-type]
     problems = {
         key: f"there is no such key.{did_you_mean(key, [*known, *also_known])}"
         for key in given
         if key not in known
     }
+    for key, value in given.items():  # Python would take true for the number 1.
+        if key in known and isinstance(value, bool) and not isinstance(known[key], bool):
+            problems[key] = f"{str(value).lower()} makes no sense here."
     try:
         settings = _adapter(kind).validate_python({k: v for k, v in given.items() if k in known})
     except ValidationError as error:

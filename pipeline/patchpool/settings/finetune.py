@@ -11,7 +11,7 @@ from patchpool.settings.values import Count, Positive, Seed
 @dataclass(kw_only=True, eq=False)
 class FinetuneSettings:
     backbone: str = "vgg16.tv_in1k"
-    layer: str | None = None
+    layer: str | int | None = None
     size: Annotated[int, Ge(64), Le(1024)] = 448
     head_epochs: Count = 30
     head_rate: Positive = 1.0

@@ -12,6 +12,7 @@ from patchpool.settings.values import Count, Scales
 class SiftSettings:
     patch: Annotated[int, Ge(8), Le(128)] = 16
     step: Count = 8
+    measure: Literal["gradients", "colours"] = "gradients"
     root: bool = False
     window: Literal["flat", "gaussian"] = "flat"
     scales: Scales = (1.0,)

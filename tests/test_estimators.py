@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import patchpool
+from patchpool import (
+    Activations,
+    DenseSift,
+    Fused,
+    ImageClassifier,
+    LinearSvm,
+    PatchpoolError,
+    Reduction,
+    RegionPooling,
+    SoftCodes,
+    Summary,
+    VladFv,
+)
+from patchpool.datasets.synthetic import generate
+from patchpool.settings.sample import SampleSettings
+
+
+@pytest.fixture(scope="module")
+def data(pictures):
+    return [picture.image for picture in pictures], [picture.label for picture in pictures]
+
+
+def regions():
+    return make_pipeline(
+        DenseSift(step=4), SoftCodes(words=128), RegionPooling(windows=["4(2)x4(2)"])
+    )
+
+
+def test_a_pipeline_cross_validates(data):
+    assert cross_val_score(make_pipeline(regions(), LinearSvm()), *data, cv=2).mean() > 0.7
+
+
+def test_a_grid_search_reaches_every_step(data):
+    steps = DenseSift(flip=True), VladFv(words=8, pca=16), Reduction(blocks=(8, 16)), LinearSvm()
+    grid = {
+        "reduction__sketch": [90],
+        "reduction__select": np.array([1, 80]),
+        "densesift__step": [6],
+    }
+    search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(*data)
+    assert search.best_estimator_[:-1].transform(data[0][:3]).shape == (
+        3,
+        2,
+        search.best_params_["reduction__select"],
+    )
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+
+
+def test_fused_vectors_feed_any_classifier(data, tiny_weights):
+    deep = make_pipeline(Activations(backbone="test_resnet", weights=tiny_weights), Summary())
+    fitted = clone(
+        make_pipeline(Fused(first=deep, second=regions()), LogisticRegression(C=100))
+    ).fit(*data)
+    assert fitted[0].fusion_.share > 0.5  # The network's weights are random.
+    assert fitted.score(*data) > 0.9
+
+
+def test_a_recipe_fits_paths_and_predicts_images_and_arrays(photos, data, tmp_path):
+    paths = sorted(photos.glob("train/*/*"))
+    numbers = {"grid_high": 5, "rings_high": 10, "rings_low": 7}
+    classifier = clone(ImageClassifier("regions", params={"dictionaries.words.words": 64}))
+    classifier.fit(np.array(paths), [numbers[path.parent.name] for path in paths])
+    assert classifier.score(data[0], [numbers[label] for label in data[1]]) > 0.8
+    chances = classifier.predict_proba(data[0])
+    np.testing.assert_array_equal(classifier.predict_proba(np.array(data[0])), chances)
+    classifier.model_.save(tmp_path / "model")
+    np.testing.assert_array_equal(
+        patchpool.load(tmp_path / "model").predict_proba(data[0]), chances
+    )
+
+
+def test_mistakes_are_named(data):
+    with pytest.raises(PatchpoolError, match="step: 0 should be greater"):
+        DenseSift(step=0).transform(data[0])
+    with pytest.raises(PatchpoolError, match="Pass a list"):
+        DenseSift().transform("photo.jpg")
+    with pytest.raises(PatchpoolError, match="two classes"):
+        LinearSvm().fit(np.eye(3), [1, 1, 1])
+    with pytest.raises(NotFittedError):
+        VladFv().transform([])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "params"),
+    [
+        ("regions", {"sift.dense.step": 4, "dictionaries.words.words": 256}),
+        (
+            "vlad-fv",
+            {
+                "activations.conv.backbone": "resnet18.a1_in1k",
+                "activations.conv.layer": "layer2",
+                "dictionaries.words.words": 32,
+            },
+        ),
+    ],
+)
+def test_explanations_fall_on_the_telling_marks(recipe, params):
+    def shapes(**settings):  # One class for each shape.
+        return [p for p in generate(SampleSettings(**settings)) if p.label.endswith("high")]
+
+    train = shapes(per_class=40)
+    classifier = ImageClassifier(recipe, "vlad" if recipe == "vlad-fv" else None, params)
+    model = classifier.fit([p.image for p in train], [p.label for p in train]).model_
+    hits = []
+    for picture in shapes(per_class=4, seed=1):
+        evidence = patchpool.explain(model, picture.image).evidence
+        row, column = (np.array(np.unravel_index(evidence.argmax(), evidence.shape)) + 0.5) / len(
+            evidence
+        )
+        hits.append(np.hypot(column - picture.mark[0], row - picture.mark[1]) < 0.13)
+    assert np.mean(hits) >= 0.5  # That circle covers 5% of the image.

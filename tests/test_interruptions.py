@@ -1,0 +1,186 @@
+"""Killed runs, full disks, damaged chunks and lost workers all end in the right bytes."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from patchpool.errors import PatchpoolError
+from patchpool.project import launch
+from patchpool.store import Draft
+from support.projects import environment
+
+KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
+
+
+def forget(repo):
+    """Make the project as it was before its first run."""
+    for path in (*repo.root.glob("data/[!.]*/**/*.zarr"), repo.root / ".dvc/cache/runs"):
+        shutil.rmtree(path)
+    (repo.root / "dvc.lock").unlink()
+    return repo
+
+
+def start(repo, *command, **more):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(
+        command, cwd=repo.root, env=environment(**more), start_new_session=True, **options
+    )
+
+
+def wait_for(process, condition):
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.005)
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_a_run_killed_at_any_moment_ends_in_the_same_bytes(small, repo, seed):
+    rng = np.random.default_rng(seed)
+    with start(forget(repo), "dvc", "repro") as process:
+        for _ in range(1 + 5 * seed % 14):  # Each of the 14 stages in turn.
+            next(line for line in process.stdout if line.startswith("Running stage"))
+        time.sleep(rng.uniform(0.2, 0.7))
+        os.killpg(process.pid, signal.SIGKILL)
+    if not (repo.root / ".dvc/tmp/rwlock").read_text():  # DVC does not write it atomically.
+        assert "rwlock" in repo.run("patchpool", "repair")
+    repo.repro()
+    assert repo.contents() == small.contents()
+
+
+@pytest.fixture
+def slow(repo):
+    """A project whose SIFT stage has many chunks, and the bytes that it should come to."""
+    repo.set("sift.dense", {"step": 1, "scales": [1, 2]})
+    repo.repro("sift")
+    expected = repo.contents("dense.zarr")
+    return forget(repo), expected
+
+
+def has_finished_chunks(repo):
+    return lambda: len(list(repo.root.glob("data/.drafts/sift@dense/*/chunks/*.done"))) > 1
+
+
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGKILL])
+def test_a_stage_resumes_at_its_last_finished_chunk(slow, kind):
+    repo, expected = slow
+    with start(repo, "dvc", "repro", "sift") as process:
+        wait_for(process, has_finished_chunks(repo))
+        os.killpg(process.pid, kind)
+        assert "Traceback" not in process.stdout.read()
+    assert not repo.contents("dense.zarr")
+    repo.repro("sift")
+    assert "sift@dense: resuming" in repo.output
+    assert repo.contents("dense.zarr") == expected
+
+
+def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
+    from distributed import Client, LocalCluster
+
+    repo, expected = slow
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        workers = client.run(os.getpid)
+        with start(
+            repo, "dvc", "repro", "sift", DASK_SCHEDULER_ADDRESS=cluster.scheduler_address
+        ) as process:
+            wait_for(process, has_finished_chunks(repo))
+            assert all(client.run(lambda: "patchpool.descriptors.sift" in sys.modules).values())
+            os.kill(next(iter(workers.values())), signal.SIGKILL)
+            assert process.wait() == 0, process.stdout.read()
+    assert repo.contents("dense.zarr") == expected
+
+
+def test_every_stage_gives_the_same_bytes_on_a_cluster(everything, tmp_path):
+    from distributed import LocalCluster
+
+    repo = forget(everything.copy(tmp_path / "project"))
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        repo.repro(DASK_SCHEDULER_ADDRESS=cluster.scheduler_address)
+    assert repo.contents() == everything.contents()
+
+
+def run_here(repo, monkeypatch, address):
+    monkeypatch.chdir(repo.root)
+    launch.launch(repo.root / f"stages/{address.partition('@')[0]}.py", address)
+
+
+def test_a_full_disk_loses_only_the_unfinished_chunk(slow, monkeypatch):
+    repo, expected = slow
+    repo.repro("dataset")
+    put = Draft.put
+
+    def put_until_full(draft, name, values):
+        put(draft, name, values)
+        if name == "values/5":
+            next((draft.path / name).glob("c.*")).write_bytes(b"half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Draft, "put", put_until_full)
+        with pytest.raises(PatchpoolError, match="The disk is full"):
+            run_here(repo, patch, "sift@dense")
+    time.sleep(1)  # The other workers finish their chunks.
+    repo.repro("sift")
+    assert "resuming, 5 of" in repo.output
+    assert repo.contents("dense.zarr") == expected
+
+
+def test_an_extraction_that_cannot_fit_stops_at_once(slow, monkeypatch):
+    repo, _ = slow
+    repo.repro("dataset")
+    monkeypatch.setenv("PATCHPOOL_WORKERS", "1")
+    usage = shutil.disk_usage(repo.root)._replace(free=10**7)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(PatchpoolError, match=r"needs about \d+MB more, and the disk has 10\.0MB"):
+        run_here(repo, monkeypatch, "sift@dense")
+    assert len(list(repo.root.glob("data/.drafts/*/*/chunks/*.done"))) == 1
+
+
+@pytest.mark.parametrize("victim", ["data/images/train/grid_high/synthetic_000.png", "params.yaml"])
+def test_an_input_that_changes_during_the_run_is_noticed(repo, monkeypatch, victim):
+    put, file = Draft.put, forget(repo).root / victim
+    content = file.read_bytes().replace(b"max_side: 640", b"max_side: 64") + b"\n"
+
+    def put_and_meddle(draft, name, values):
+        put(draft, name, values)
+        if name == "digests":
+            file.unlink()
+            file.write_bytes(content)
+
+    monkeypatch.setattr(Draft, "put", put_and_meddle)
+    with pytest.raises(PatchpoolError, match="changed while"):
+        run_here(repo, monkeypatch, "dataset")
+
+
+def test_a_damaged_chunk_is_named_and_the_remedy_works(small, repo):
+    repo.run("dvc", "checkout", "--relink", "--force")  # With hard links, the cache is damaged too.
+    chunk = repo.root / "data/descriptors/dense.zarr/values/0/c.0.0"
+    chunk.chmod(0o644)
+    chunk.write_bytes(chunk.read_bytes()[:100])
+    chunk.chmod(0o444)
+    repo.set("codes.lsac.beta", 5)
+    repo.repro(ok=False)
+    assert "dense.zarr is not whole: values/0/c.0.0 is truncated" in repo.output
+    assert "descriptors/dense.zarr" in repo.run("patchpool", "repair")
+    repo.repro()
+    assert repo.contents("dense.zarr") == small.contents("dense.zarr")
+    assert "Every store is whole" in repo.run("patchpool", "repair")

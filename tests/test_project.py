@@ -1,0 +1,176 @@
+"""Making and using a project, and the mistakes that people make with one."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+from patchpool import Project
+from support.imports import ROOT
+from support.projects import SMALL, Repo, run, write_photos
+
+
+def test_a_typo_in_the_last_section_stops_the_first_stage(repo):
+    repo.set("dataset.max_side", 80)
+    repo.set("classifiers.regions.recalibate", True)
+    assert repo.repro(ok=False) == {"dataset"}
+    assert (
+        "classifiers.regions.recalibate: there is no such key. Did you mean 'recalibrate'?"
+        in repo.output
+    )
+
+
+def test_names_never_reach_a_shell(repo):
+    repo.set("classifiers.$(touch pwned); 'x", {"vectors": "spm"})
+    repo.repro(ok=False)
+    assert "a name is text made of letters" in repo.output
+    assert not (repo.root / "pwned").exists()
+
+
+def test_an_edit_of_the_code_reruns_the_stages_that_import_it(tmp_path):
+    checkout = Repo(tmp_path)
+    for name in ("pipeline", "stages"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copytree(
+        ROOT / "data", tmp_path / "data", ignore=lambda _, names: set(names) - {".gitignore"}
+    )
+    checkout.run("git", "init")
+    checkout.run("dvc", "init", DVC_NO_ANALYTICS="1")
+    for name in ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    for key, value in {
+        "sample.synthetic.per_class": 6,
+        "split.train_per_class": 4,
+        "split.repeats": 1,
+    }.items():
+        checkout.set(key, value)
+    checkout.repro("classifiers@spm")
+    with (tmp_path / "pipeline/patchpool/encoding/windows.py").open("a") as source:
+        source.write("# Only a comment, so the bytes stay the same and nothing cascades.\n")
+    assert checkout.repro("classifiers@spm") == {"regions@pyramid", "pooled@spm"}
+    checkout.set("sample.synthetic.seed", 1)
+    assert checkout.repro("split") == {"sample@synthetic", "dataset", "split"}
+
+
+def test_metrics_and_plots_are_declared(repo):
+    repo.set("pooled.spm.levels", [0])
+    repo.repro()
+    differences = json.loads(repo.run("dvc", "metrics", "diff", "--json"))
+    assert differences["results/spm/metrics.json"]["dimension"]["new"] == 32
+    plots = json.loads(repo.run("dvc", "plots", "show", "--json"))
+    assert not plots.get("errors")
+    assert {"results/regions/classes.csv", "results/regions/predictions.csv"} <= plots[
+        "data"
+    ].keys()
+    assert "regions" in repo.run("patchpool", "results")
+
+
+def test_broken_images_are_listed_together_and_can_be_skipped(repo):
+    folder = repo.root / "data/images/train/grid_high"
+    (folder / "empty.jpg").touch()
+    (folder / "cut.png").write_bytes((folder / "synthetic_000.png").read_bytes()[:500])
+    assert repo.repro(ok=False) == {"dataset"}
+    assert all(text in repo.output for text in ("empty.jpg", "cut.png", "dataset.skip_broken"))
+    repo.set("dataset.skip_broken", True)
+    assert repo.repro() == {"dataset", "split", "classifiers@spm", "classifiers@regions", "report"}
+    assert json.loads((repo.root / "results/spm/metrics.json").read_text())["n_skipped"] == 2
+    assert "cut.png" in (repo.root / "results/report.html").read_text()
+
+
+def test_a_photo_under_two_labels_is_named(repo):
+    train = repo.root / "data/images/train"
+    shutil.copyfile(train / "grid_high/synthetic_001.png", train / "rings_low/copy.png")
+    repo.repro("dataset")
+    assert (
+        "grid_high/synthetic_001.png (grid_high) = data/images/train/rings_low/copy.png"
+        in repo.output
+    )
+
+
+def test_a_table_of_labels_with_groups(tmp_path, pictures):
+    photos = write_photos(tmp_path / "my $photos 'a'", pictures)
+    names = {"rings_high": "=SUM(A1)", "rings_low": "007", "grid_high": "NA"}
+    rows = [(photos / p.label / p.name, names[p.label], int(p.name[-7:-4]) // 3) for p in pictures]
+    with (photos / "labels.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([("Path", "Label", "Group"), *rows])
+    before = {file: (file.stat().st_mode, file.stat().st_nlink) for file in photos.rglob("*")}
+    repo = Repo.create(
+        tmp_path / "project", photos / "labels.csv", "--recipe", "spm", "--set", "split.repeats=2"
+    )
+    assert {
+        file: (file.stat().st_mode, file.stat().st_nlink) for file in photos.rglob("*")
+    } == before
+    shutil.rmtree(photos)
+    repo.repro()
+
+    project = Project(repo.root)
+    for sides in project.splits:
+        train, test = ({int(path[-7:-4]) // 3 for path in project.paths[side]} for side in sides)
+        assert (len(train), len(test), train & test) == (7, 3, set())
+    for name, column in (("predictions.csv", "label"), ("classes.csv", "class")):
+        with (repo.root / "results/spm" / name).open() as file:
+            assert {row[column] for row in csv.DictReader(file)} == {"'=SUM(A1)", "007", "NA"}
+
+
+def test_init_replaces_nothing(photos, tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    assert "already has params.yaml" in run(
+        tmp_path, "patchpool", "init", ".", "--images", photos, ok=False
+    )
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
+        ("params.yaml", "mine")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--recipe", "region"], "Did you mean 'regions'"),
+        (["--set", "split.repeat=3"], "Did you mean 'repeats'"),
+        (["--set", "split.repeats"], "write KEY=VALUE"),
+        (["--images", "nowhere"], "There is no folder"),
+        (["--recipe", "zhang2017-cars"], "name your copy with --images"),
+    ],
+)
+def test_init_checks_before_it_writes(tmp_path, options, message):
+    assert message in run(tmp_path, "patchpool", "init", "new", *options, ok=False)
+    assert not (tmp_path / "new").exists()
+
+
+def test_init_inside_another_repository_commits_nothing_there(photos, tmp_path):
+    run(tmp_path, "git", "init")
+    repo = Repo.create(tmp_path / "project", photos, *SMALL)
+    assert repo.repro("split") == {"dataset", "split"}
+    run(tmp_path, "git", "rev-parse", "HEAD", ok=False)
+
+
+def test_another_version_is_refused_until_the_project_is_upgraded(repo):
+    (repo.root / "patchpool.version").write_text("0.0.1\n")
+    repo.repro(ok=False)
+    assert "come from patchpool 0.0.1" in repo.output
+    assert "Commit these first" in repo.run("patchpool", "upgrade", ok=False)
+    repo.commit()
+    repo.run("patchpool", "upgrade")
+    assert repo.repro() == set()
+
+
+def test_fine_tuning_feeds_its_own_split_alone(repo, tiny_weights):
+    shutil.copy(tiny_weights, repo.root / "data/weights")
+    network = {"backbone": "test_resnet", "layer": "layer2", "size": 64}
+    repo.set(
+        "finetune.bcnn", {**network, "weights": "tiny.safetensors", "head_epochs": 2, "epochs": 1}
+    )
+    repo.set("activations.tuned", {**network, "weights": "bcnn.safetensors"})
+    assert repo.repro("activations") == {"finetune@bcnn", "activations@tuned"}
+    assert len((repo.root / "results/bcnn/epochs.csv").read_text().splitlines()) == 4
+
+    shutil.copyfile(
+        repo.root / "data/weights/bcnn.safetensors", repo.root / "data/weights/kept.safetensors"
+    )
+    repo.set("finetune", {})
+    repo.set("activations.tuned.weights", "kept.safetensors")
+    repo.set("dictionaries.tuned", {"descriptors": "tuned"})
+    repo.set("split.train_per_class", 10)
+    repo.repro("dictionaries@tuned", ok=False)
+    assert "different versions of split/split" in repo.output

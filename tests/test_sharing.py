@@ -1,0 +1,204 @@
+"""Nothing is computed twice: not by a teammate, not after new photos, not in a sweep."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support.projects import SMALL, Repo, run
+
+LATE = {"classifiers@spm", "report"}
+PULL = "--pull", "--allow-missing"
+
+
+def clone(repo, root):
+    run(root.parent, "git", "clone", repo.root, root)
+    return Repo(root)
+
+
+def is_cached(repo, name, source):
+    """Whether any chunk of the store `name` has reached `repo`'s cache."""
+    from patchpool.project.history import History, md5
+
+    chunks = (source.root / "data" / f"{name}.zarr/values").rglob("c.*")
+    return any(History(repo.root).object(md5(chunk)).exists() for chunk in chunks)
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+@pytest.fixture
+def s3(need, tmp_path, monkeypatch):
+    """The address of an S3 server on this machine, with the bucket `team`."""
+    need("weed")
+    import s3fs
+
+    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}
+    for name, value in {
+        **keys,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    ports = free_ports(8)
+    parts = [
+        f"{part}.port{kind}"
+        for part in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    (tmp_path / "s3").mkdir()
+    command = [
+        "weed",
+        "server",
+        "-s3",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-s3.ip.bind=127.0.0.1",
+    ]
+    command += [
+        "-dir=.",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=50",
+        "-master.telemetry=false",
+    ]
+    command += [
+        "-s3.port.iceberg=0",
+        *(f"-{part}={port}" for part, port in zip(parts, ports, strict=True)),
+    ]
+    with (tmp_path / "s3.log").open("w") as log:
+        server = subprocess.Popen(command, cwd=tmp_path / "s3", stdout=log, stderr=log)
+    try:
+        address = f"http://127.0.0.1:{ports[0]}"
+        for _ in range(300):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", ports[0])) == 0:
+                    break
+            time.sleep(0.2)
+        s3fs.S3FileSystem(endpoint_url=address).mkdir("team")
+        yield address
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.mark.parametrize("remote", ["folder", "s3"])
+def test_a_teammate_computes_and_downloads_only_what_a_change_needs(
+    repo, tmp_path, request, remote
+):
+    repo.run(
+        "dvc",
+        "remote",
+        "add",
+        "--default",
+        "team",
+        "s3://team" if remote == "s3" else tmp_path / "shared",
+    )
+    if remote == "s3":
+        repo.run("dvc", "remote", "modify", "team", "endpointurl", request.getfixturevalue("s3"))
+    repo.commit()
+    repo.run("dvc", "push", "--run-cache")
+
+    mate = clone(repo, tmp_path / "elsewhere")
+    assert mate.repro(*PULL) == set()
+    assert mate.run("patchpool", "results") == repo.run("patchpool", "results")
+    mate.set("classifiers.spm.C", 7)
+    assert mate.repro(*PULL) == LATE
+    assert mate.repro(*PULL) == set()
+    mate.run("patchpool", "export", "regions", "-o", "regions.model")
+    for name in ("descriptors/dense", "codes/lsac"):
+        assert is_cached(repo, name, repo)
+        assert not is_cached(mate, name, repo)
+    page = (mate.root / "results/report.html").read_text()
+    assert all(text in page for text in ("<option>spm<", "<option>regions<", "regions.trees"))
+
+
+def test_an_uncommitted_experiment_is_reused_through_the_run_cache(repo, tmp_path):
+    repo.run("dvc", "remote", "add", "--default", "team", tmp_path / "shared")
+    repo.commit()
+    repo.run("dvc", "push", "--run-cache")
+    mate = clone(repo, tmp_path / "elsewhere")
+    repo.set("sift.dense.step", 6)
+    repo.repro()
+    repo.run("dvc", "push", "--run-cache")
+    mate.set("sift.dense.step", 6)
+    # Git keeps the metrics, so without a commit only the classifiers have to run.
+    assert mate.repro(*PULL) == {"classifiers@spm", "classifiers@regions"}
+    assert mate.contents("regions.zarr") == repo.contents("regions.zarr")
+
+
+def test_a_cache_shared_on_one_server(repo, tmp_path):
+    (repo.root / ".dvc/cache").rename(tmp_path / "cache")
+    repo.run("dvc", "cache", "dir", tmp_path / "cache")
+    repo.run("dvc", "config", "cache.shared", "group")
+    repo.commit()
+    mate = clone(repo, tmp_path / "elsewhere")
+    mate.run("dvc", "checkout")
+    assert mate.repro() == set()
+    assert mate.contents() == repo.contents()
+    for member, expected in ((repo, LATE), (mate, set())):
+        member.set("classifiers.spm.C", 7)
+        assert member.repro() == expected
+
+
+def test_only_new_pixels_are_described(repo, tmp_path, pictures):
+    train = repo.root / "data/images/train"
+    (train / "grid_high/synthetic_000.png").rename(train / "grid_high/renamed.png")
+    assert repo.repro() == {"dataset", "split", "classifiers@regions"} | LATE
+    (train / "grid_high/renamed.png").rename(train / "rings_low/relabelled.png")
+    assert "sift@dense" not in repo.repro()
+
+    (train / "rings_low/synthetic_003.png").rename(tmp_path / "removed.png")
+    for number in range(2):
+        pictures[number].image.rotate(90).save(train / f"rings_high/new {number}.png")
+    repo.repro("sift")
+    assert "2 of 91 images are new" in repo.output
+    (tmp_path / "removed.png").rename(train / "rings_low/back.png")
+    repo.repro()
+    assert "0 of 92 images are new" in repo.output
+
+    fresh = Repo.create(tmp_path / "fresh", repo.root / "data/images", *SMALL)
+    fresh.repro()
+    assert fresh.contents() == repo.contents()
+    assert not list(repo.root.glob("data/.drafts/*"))
+
+
+def test_a_teammate_who_adds_a_photo_describes_only_that(repo, tmp_path, pictures):
+    repo.run("dvc", "remote", "add", "--default", "team", tmp_path / "shared")
+    repo.commit()
+    repo.run("dvc", "push", "--run-cache")
+    mate = clone(repo, tmp_path / "elsewhere")
+    mate.run("dvc", "pull", "data/images")
+    pictures[0].image.rotate(90).save(mate.root / "data/images/train/rings_high/new.png")
+    mate.repro(*PULL, "sift")
+    assert "1 of 91 images are new" in mate.output
+
+
+def test_other_code_describes_everything_again(repo, pictures):
+    pictures[0].image.rotate(90).save(repo.root / "data/images/train/rings_high/new.png")
+    with (repo.root / "stages/sift.py").open("a") as script:
+        script.write("# Edited.\n")
+    repo.repro("sift")
+    assert "91 of 91 images are new" in repo.output
+
+
+def test_a_queued_sweep_reuses_the_features(repo):
+    repo.run("dvc", "exp", "run", "--queue", "-S", "classifiers.spm.C=0.01,100")
+    output = repo.run("dvc", "exp", "run", "--run-all")
+    assert output.count("Running stage 'classifiers@spm'") == 2
+    assert "Running stage 'sift" not in output
+    [_, baseline] = json.loads(repo.run("dvc", "exp", "show", "--json"))
+    runs = [experiment["revs"][0]["data"] for experiment in baseline["experiments"]]
+    assert {run["params"]["params.yaml"]["data"]["classifiers"]["spm"]["C"] for run in runs} == {
+        0.01,
+        100,
+    }
+    assert all(run["metrics"]["results/spm/metrics.json"]["data"]["accuracy"] > 0 for run in runs)
+    shutil.rmtree(repo.root / ".dvc/tmp/exps", ignore_errors=True)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from patchpool.datasets.splits import Samples, make_splits
+from patchpool.errors import PatchpoolError
+from patchpool.settings.split import SplitSettings
+
+
+def samples(labels, images=None, groups=None, parts=None):
+    blank = [""] * len(labels)
+    digests = [str(image).encode() for image in (range(len(labels)) if images is None else images)]
+    return Samples(digests, list(labels), parts or blank, groups or blank)
+
+
+def test_each_class_gives_its_quota_and_each_repeat_differs():
+    labels = np.array(list("a" * 30 + "b" * 12))
+    settings = SplitSettings(train_per_class=10, test_per_class=5, repeats=4)
+    splits = make_splits(samples(labels.tolist()), settings)
+    for train, test, fold in splits:
+        assert "".join(labels[train]) == "a" * 10 + "b" * 10
+        assert "".join(labels[test]) == "aaaaabb"
+        assert not (train & test).any()
+        assert sorted(fold[labels == "b"]) == [-1, -1, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    assert len({split.train.tobytes() for split in splits}) == 4
+
+
+@given(st.integers(0, 1000), st.sampled_from([None, 8]))
+def test_copies_and_groups_share_their_side_and_fold(seed, quota):
+    rng = np.random.default_rng(seed)
+    labels, images = rng.choice(list("abc"), 150).tolist(), rng.integers(500, size=150)
+    groups = [str(group) if group < 40 else "" for group in rng.integers(80, size=150)]
+    settings = SplitSettings(seed=seed, train_per_class=quota)
+    [split] = make_splits(samples(labels, images, groups), settings)
+    for keys in (images.astype(str), np.array(groups)):
+        for key in set(keys) - {""}:
+            assert len(set(split.fold[keys == key])) == 1
+    assert not (split.train & split.test).any()
+
+
+def test_the_datas_own_split_holds_unless_a_quota_is_set():
+    own = samples("aaaabbbb", parts=["train", "train", "train", "test"] * 2)
+    [split] = make_splits(own, SplitSettings(repeats=5))
+    assert split.test.tolist() == [False, False, False, True] * 2
+    drawn = make_splits(own, SplitSettings(repeats=5, train_per_class=1))
+    assert [split.train.sum() for split in drawn] == [2] * 5
+
+
+def test_added_photos_move_few_others():
+    before, after = (make_splits(samples("ab" * n), SplitSettings())[0].train for n in (100, 101))
+    assert (before != after[:200]).sum() <= 2
+
+
+@pytest.mark.parametrize(
+    ("given", "quota", "message"),
+    [
+        (samples("aaabb"), 2, "{'b': 2}.*lower `split.train_per_class`"),
+        (samples("aaab"), None, "{'b': 1}"),
+        (samples("aabb", groups=["", "", "x", "x"]), 1, r"\['b'\] cannot be split"),
+        (samples("aab", parts=["train", "test", "test"]), None, r"\['b'\] have test images but no"),
+        (
+            samples("aab", groups=list("xxy"), parts=["train", "test", "train"]),
+            None,
+            "in both train",
+        ),
+    ],
+)
+def test_an_impossible_split_says_why(given, quota, message):
+    with pytest.raises(PatchpoolError, match=message):
+        make_splits(given, SplitSettings(train_per_class=quota))

@@ -49,6 +49,16 @@ def test_fisher_vectors_are_vlfeats(need, points, mixture):
     np.testing.assert_allclose(fisher_vector(points, ONES, mixture), expected, atol=1e-4)
 
 
+def test_balanced_blocks_keep_their_direction_and_share_one_length(points, mixture):
+    moments = mixture.moments(points, ONES)
+    plain, balanced = (
+        fisher.fisher_vector(moments, mixture, b).reshape(2 * K, D) for b in (False, True)
+    )
+    np.testing.assert_allclose(
+        balanced * (2 * K) ** 0.5, plain / np.linalg.norm(plain, axis=1)[:, None], atol=1e-6
+    )
+
+
 def test_vlad_is_vlfeats(need, points):
     need("cyvlfeat")
     from cyvlfeat.vlad import vlad as reference

@@ -1,6 +1,5 @@
 """Killed runs, full disks, damaged chunks and lost workers all end in the right bytes."""
 
-import errno
 import os
 import shutil
 import signal
@@ -123,22 +122,27 @@ def run_here(repo, monkeypatch, address):
     launch.launch(repo.root / f"stages/{address.partition('@')[0]}.py", address)
 
 
-def test_a_full_disk_loses_only_the_unfinished_chunk(slow, monkeypatch):
+FULL_DISK = """
+import errno
+from patchpool.project import launch
+from patchpool.store import Draft
+
+def put_until_full(draft, name, values, put=Draft.put):
+    put(draft, name, values)
+    if name == "values/5":
+        next((draft.path / name).glob("c.*")).write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+Draft.put = put_until_full
+launch.main()
+"""
+
+
+def test_a_full_disk_loses_only_the_unfinished_chunk(slow):
     repo, expected = slow
     repo.repro("dataset")
-    put = Draft.put
-
-    def put_until_full(draft, name, values):
-        put(draft, name, values)
-        if name == "values/5":
-            next((draft.path / name).glob("c.*")).write_bytes(b"half")
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Draft, "put", put_until_full)
-        with pytest.raises(PatchpoolError, match="The disk is full"):
-            run_here(repo, patch, "sift@dense")
-    time.sleep(1)  # The other workers finish their chunks.
+    command = "python", "-c", FULL_DISK, "stages/sift.py"
+    assert "The disk is full" in repo.run(*command, ok=False, DVC_STAGE="sift@dense")
     repo.repro("sift")
     assert "resuming, 5 of" in repo.output
     assert repo.contents("dense.zarr") == expected

@@ -24,7 +24,9 @@ class Aggregator:
     def __call__(self, view: View, dictionary: Dictionary) -> np.ndarray:
         clusters, moments = in_turn(view[0].values, partial(self._sum, view, dictionary))
         parts = [vlad_vector(dictionary.centres, *clusters)] if clusters else []
-        parts += [fisher_vector(moments, dictionary.mixture)] if moments else []
+        parts += (
+            [fisher_vector(moments, dictionary.mixture, self.settings.balance)] if moments else []
+        )
         return unit_length(np.concatenate(parts))
 
     def _sum(self, view: View, dictionary: Dictionary) -> tuple[Any, Moments | None]:

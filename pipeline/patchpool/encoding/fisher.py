@@ -10,8 +10,12 @@ from patchpool.dictionary.gmm import NEGLIGIBLE, Mixture, Moments
 from patchpool.encoding.normalise import signed_root, unit_length
 
 
-def fisher_vector(moments: Moments, mixture: Mixture) -> np.ndarray:
-    """All blocks for the means, then all for the variances: (2 * components * dimension,)."""
+def fisher_vector(moments: Moments, mixture: Mixture, balance: bool = False) -> np.ndarray:
+    """All blocks for the means, then all for the variances: (2 * components * dimension,).
+
+    With `balance`, every block gets the same length, as in VLAD, so that no common texture drowns
+    the rest.
+    """
     used = np.flatnonzero(moments.mass)
     mass, first, second = moments.mass[used, None], moments.first[used], moments.second[used]
     means, variances = mixture.means[used], mixture.variances[used]
@@ -20,4 +24,5 @@ def fisher_vector(moments: Moments, mixture: Mixture) -> np.ndarray:
     blocks = np.zeros((2, *mixture.means.shape), np.float32)
     blocks[0, used] = shift / np.sqrt(priors * variances)
     blocks[1, used] = ((second - means * (first + shift)) / variances - mass) / np.sqrt(2 * priors)
-    return unit_length(signed_root(blocks).reshape(-1))  # This also cancels the 1 / N.
+    blocks = unit_length(signed_root(blocks)) if balance else signed_root(blocks)
+    return unit_length(blocks.reshape(-1))  # This also cancels the 1 / N.

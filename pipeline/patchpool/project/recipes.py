@@ -41,7 +41,11 @@ def _zhang(layout: str, title: str, size: int | None, backbone: str = "vgg16.tv_
 
 RECIPES = {
     "best": Recipe("The most accurate: DINOv2 with a closer look, beside its linear probe", "best"),
-    "best-sift": Recipe("The most accurate with nothing pretrained and no torch", "best-sift"),
+    "best-sift": Recipe(
+        "The most accurate with nothing pretrained and no torch",
+        "best-sift",
+        {"dataset.max_side": 400},
+    ),
     "spm": Recipe("Dense SIFT in a spatial pyramid: the quickest", "spm"),
     "regions": Recipe("Pooling regions learned for each SIFT word, beside spm", "regions"),
     "vlad-fv": Recipe("Fisher, VLAD, VLAD-FV and compact vectors of VGG-16", "vlad-fv"),

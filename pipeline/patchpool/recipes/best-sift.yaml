@@ -1,35 +1,42 @@
 sift:
-  dense:
-    patch: 16                 # The side of a patch, in pixels.
-    step: 8                   # The distance between patches.
-    root: true                # RootSIFT. false: plain SIFT, as in the paper.
+  shape:
+    patch: 24                 # The side of a patch, in pixels.
+    step: 4                   # The distance between patches. 8 is four times as quick.
+    root: true
+    scales: [1, 0.71, 0.5, 0.35]
+  colour:
+    measure: colours
+    scales: [1, 0.5]
 
-dictionaries:
-  words:
-    descriptors: dense
-    unit_length: true
-    words: 1024
-    samples: 200000           # Descriptors that k-means learns from.
+dictionaries:                 # `coordinates` appends each patch's place; descriptors are 512 long.
+  mixture: {descriptors: shape, method: gmm, words: 256, pca: 80, coordinates: 1500, samples: 300000}
+  centres: {descriptors: shape, words: 512, pca: 80, coordinates: 400}
+  words: {descriptors: shape, words: 1024, unit_length: true}
+  colours: {descriptors: colour, method: gmm, words: 64, pca: 32, coordinates: 200}
+
+aggregates:
+  fisher: {descriptors: shape, dictionary: mixture, encoding: fisher, balance: true}
+  vlad: {descriptors: shape, dictionary: centres, encoding: vlad}
+  colour: {descriptors: colour, dictionary: colours, encoding: fisher, balance: true}
 
 codes:
-  lsac:
-    descriptors: dense
-    dictionary: words
-    neighbours: 5             # Each descriptor is shared among this many words...
-    beta: 10                  # ...in proportion to exp(-beta * distance²).
+  lsac: {descriptors: shape, dictionary: words}
 
 regions:
-  pyramid:
-    codes: lsac
-    cuts: fixed               # The spatial pyramid.
+  trees: {codes: lsac, windows: [6(3)x6(3)]}
 
 pooled:
-  spm:
-    codes: lsac
-    regions: pyramid
-    levels: [0, 2, 4]         # Level n has 2ⁿ regions.
+  regions: {codes: lsac, regions: trees}
+
+fusions:                      # Each part's share is cross-validated within the training images.
+  shapes: {vectors: fisher, other: vlad}
+  coloured: {vectors: shapes, other: colour}
+  best:
+    vectors: coloured
+    other: regions
+    share: 0.25               # Fixed: regions have seen the labels, so they cross-validate too well.
 
 classifiers:                  # Each writes results/NAME/metrics.json.
-  spm:
-    vectors: spm
-    C: auto                   # A number, or auto: cross-validated within the training images.
+  best:
+    vectors: best
+    C: 10                     # A number, or auto: cross-validated within the training images.

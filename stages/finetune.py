@@ -19,7 +19,7 @@ def main(stage: Stage) -> None:
     settings, splits = stage.settings, Splits(stage.open("split"))
     if len(splits) > 1:
         raise PatchpoolError(
-            "Weights tuned on one split have seen the others' test images: set `split.repeats` to 1."
+            "Weights tuned on one split saw the others' test images: set `split.repeats` to 1."
         )
     train = splits.train(0)
     load = Images(stage.open("images")).preload(train.images)

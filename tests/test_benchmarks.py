@@ -27,11 +27,20 @@ MINIATURES = {
             "CUB_200_2011/images.txt": "1 001.Gull/a.jpg\n2 002.Tern/b.jpg\n",
             "CUB_200_2011/train_test_split.txt": "2 1\n1 0\n3 1\n",
         },
-        [("CUB_200_2011/images/001.Gull/a.jpg", "001.Gull", "test"), ("CUB_200_2011/images/002.Tern/b.jpg", "002.Tern", "train")],
+        [
+            ("CUB_200_2011/images/001.Gull/a.jpg", "001.Gull", "test"),
+            ("CUB_200_2011/images/002.Tern/b.jpg", "002.Tern", "train"),
+        ],
     ),
     "aircraft": (
-        {"f/data/images_variant_trainval.txt": "0012 F/A-18\n", "f/data/images_variant_test.txt": "0034 Falcon 900\n"},
-        [("f/data/images/0012.jpg", "F/A-18", "train"), ("f/data/images/0034.jpg", "Falcon 900", "test")],
+        {
+            "f/data/images_variant_trainval.txt": "0012 F/A-18\n",
+            "f/data/images_variant_test.txt": "0034 Falcon 900\n",
+        },
+        [
+            ("f/data/images/0012.jpg", "F/A-18", "train"),
+            ("f/data/images/0034.jpg", "Falcon 900", "test"),
+        ],
     ),
     "cars": (
         {
@@ -39,25 +48,45 @@ MINIATURES = {
             "devkit/cars_train_annos.mat": cars((2, "1.jpg"), (1, "2.jpg")),
             "cars_test_annos_withlabels.mat": cars((1, "1.jpg"), (2, "2.jpg")),
         },
-        [("cars_train/1.jpg", "Audi", "train"), ("cars_train/2.jpg", "Ram C/V", "train"), ("cars_test/1.jpg", "Ram C/V", "test"), ("cars_test/2.jpg", "Audi", "test")],
+        [
+            ("cars_train/1.jpg", "Audi", "train"),
+            ("cars_train/2.jpg", "Ram C/V", "train"),
+            ("cars_test/1.jpg", "Ram C/V", "test"),
+            ("cars_test/2.jpg", "Audi", "test"),
+        ],
     ),
     "dogs": (
         {
             "Images/": "",
-            "train_list.mat": {"file_list": np.array([["n1-Shih-Tzu/a.jpg"], ["n2-pug/b.jpg"]], object)},
+            "train_list.mat": {
+                "file_list": np.array([["n1-Shih-Tzu/a.jpg"], ["n2-pug/b.jpg"]], object)
+            },
             "test_list.mat": {"file_list": np.array([["n2-pug/c.jpg"], ["n2-pug/d.jpg"]], object)},
         },
-        [("Images/n1-Shih-Tzu/a.jpg", "Shih-Tzu", "train"), ("Images/n2-pug/b.jpg", "pug", "train"), ("Images/n2-pug/c.jpg", "pug", "test"), ("Images/n2-pug/d.jpg", "pug", "test")],
+        [
+            ("Images/n1-Shih-Tzu/a.jpg", "Shih-Tzu", "train"),
+            ("Images/n2-pug/b.jpg", "pug", "train"),
+            ("Images/n2-pug/c.jpg", "pug", "test"),
+            ("Images/n2-pug/d.jpg", "pug", "test"),
+        ],
     ),
     "caltech256": (
-        dict.fromkeys(["256/001.ak47/1.jpg", "256/056.dog/2.jpg", "256/056.dog/greg/3.jpg", "256/056.dog/RENAME2"], ""),
+        dict.fromkeys(
+            [
+                "256/001.ak47/1.jpg",
+                "256/056.dog/2.jpg",
+                "256/056.dog/greg/3.jpg",
+                "256/056.dog/RENAME2",
+            ],
+            "",
+        ),
         [("256/001.ak47/1.jpg", "001.ak47", ""), ("256/056.dog/2.jpg", "056.dog", "")],
     ),
     "corel": (
         dict.fromkeys(["db/0.jpg", "db/100.jpg", "db/99.jpg"], ""),
         [("db/0.jpg", "africa", ""), ("db/100.jpg", "beach", ""), ("db/99.jpg", "africa", "")],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("layout", MINIATURES)

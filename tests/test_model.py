@@ -49,7 +49,8 @@ def test_refitting_learns_from_the_test_images_too(everything, photos, name):
 
 
 def test_a_sift_model_needs_neither_dvc_nor_zarr_nor_torch(model, photos):
-    script = "import patchpool, sys; patchpool.load(sys.argv[1]).predict(sys.argv[2:]); print(*sys.modules)"
+    script = "import patchpool, sys; patchpool.load(sys.argv[1]).predict(sys.argv[2:])"
+    script += "; print(*sys.modules)"
     loaded = run(photos, sys.executable, "-c", script, model, next(photos.glob("test/*/*"))).split()
     assert "numba" in loaded
     assert not {"dvc", "zarr", "torch", "sklearn"} & set(loaded)

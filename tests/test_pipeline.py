@@ -26,8 +26,8 @@ CHANGES = {
     "codes.sift.beta": (5, CODES := f"codes@sift {REGIONS}"),
     "dictionaries.sift.words": (
         12,
-        WORDS
-        := f"dictionaries@sift {CODES} aggregates@sift_fisher fusions@fused classifiers@fused",
+        WORDS := f"dictionaries@sift {CODES} aggregates@sift_fisher "
+        "fusions@fused classifiers@fused",
     ),
     "sift.dense.root": (True, SIFT := f"sift@dense {WORDS}"),
     "activations.conv.size": (

@@ -74,9 +74,8 @@ def init(
         why = "the most accurate" if recipe == "best" else "since the `deep` extra is not installed"
         print(f"Choosing the recipe {recipe}, {why}.")
     create_project(folder, recipe, images, dict(map(parse_assignment, changes or [])))
-    print(
-        f"Made {folder} from the recipe {recipe}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro"
-    )
+    print(f"Made {folder} from the recipe {recipe}. Next:")
+    print(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
 @app.command()

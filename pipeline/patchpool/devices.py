@@ -39,7 +39,7 @@ def device_for(descriptors: np.ndarray) -> str:
 
 
 def in_turn(descriptors: np.ndarray, work: Callable[[], Result]) -> Result:
-    """Do some work on descriptors. On a GPU, workers take turns: they would only slow each other."""
+    """Do some work on descriptors. On a GPU workers take turns, or they slow each other."""
     return work() if device_for(descriptors) == "cpu" else parallel.alone(work)
 
 

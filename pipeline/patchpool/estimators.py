@@ -85,7 +85,7 @@ class DenseSift(_Stateless, SiftSettings):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Activations(_Stateless, ActivationSettings):
-    """Images to grids of a network's activations. `weights` is a file, or None for published ones."""
+    """Images to grids of a network's activations. `weights` is a file; None: the published."""
 
     weights: str | os.PathLike[str] | None = None
     max_side: int = 640

@@ -18,7 +18,7 @@ def precision_and_recall(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def summarise(confusions: Sequence[np.ndarray], dimension: int) -> dict[str, float]:
-    """Means and standard deviations over splits, and Zhang et al.'s discrimination per dimension."""
+    """Means and deviations over splits, and Zhang et al.'s discrimination per dimension."""
     figures = {
         "accuracy": [counts.trace() / counts.sum() for counts in confusions],
         "mean_class_accuracy": [np.nanmean(precision_and_recall(c)[1]) for c in confusions],

@@ -53,7 +53,7 @@ class Dictionary:
         if len(values) < settings.words:
             raise PatchpoolError(
                 f"The training images give {len(values)} descriptors, fewer than the "
-                f"{settings.words} words asked for. Lower `words`, or take descriptors more densely."
+                f"{settings.words} words asked for. Lower `words`, or take denser descriptors."
             )
         if settings.pca and settings.pca > values.shape[1]:
             raise PatchpoolError(

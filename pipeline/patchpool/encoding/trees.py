@@ -15,7 +15,7 @@ _DIGIT = (1 << _BITS) - 1
 
 
 def pyramid(depth: int) -> np.ndarray:
-    """The cuts (2**depth - 1, 3) of a spatial pyramid: halve the width, then the height, in turn."""
+    """The cuts (2**depth - 1, 3) of a spatial pyramid: halve width and height in turn."""
     cuts, centres = np.zeros((2**depth - 1, 3)), np.zeros((2 ** (depth + 1) - 1, 2))
     for node in range(len(cuts)):
         level = (node + 1).bit_length() - 1

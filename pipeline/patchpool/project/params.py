@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from patchpool.errors import PatchpoolError
-from patchpool.project.wiring import NAMED, SECTIONS, Entry
+from patchpool.project.wiring import FIXED, NAMED, SECTIONS, Entry
 from patchpool.settings.checking import check_settings, did_you_mean
 
 
@@ -69,22 +69,20 @@ def _entry(section: str, key: Any, given: Any) -> Entry:
 
 
 def _wrong_names(entries: list[Entry], root: Path) -> Iterator[str]:
-    makers, folded = [entry.name for entry in entries], dict[str, Entry]()
-    for entry in entries:
-        if (
-            other := folded.setdefault(entry.name.casefold(), entry)
-        ) is not entry:  # As some disks do.
+    makers = dict[str, Entry]()
+    for entry in entries:  # Some disks ignore case.
+        if (other := makers.setdefault(entry.name.casefold(), entry)) is not entry:
             yield f"{entry}: {other} has the same name and both write to data/{entry.name}."
-    files = [f"weights/{file.name.removesuffix('.dvc')}" for file in root.glob("data/weights/*")]
+    files = [file.name.removesuffix(".dvc") for file in root.glob("data/weights/*")]
+    known = {entry.name for entry in entries} | {f"weights/{f}" for f in ("published", *files)}
     for entry in entries:
         for role, name in entry.inputs.items():
-            if role in NAMED and name not in {*makers, *files, "weights/published"}:
+            if name not in known | set(FIXED.values()):
                 folder, _, key = name.partition("/")
-                valid = [
-                    n.partition("/")[2] for n in (*makers, *files) if n.startswith(f"{folder}/")
-                ]
-                hint = " Put the file in data/weights/." * (role == "weights")
-                yield f"{entry}.{role}: there are no {folder} named {key!r}.{did_you_mean(key, valid)}{hint}"
+                valid = sorted(n.partition("/")[2] for n in known if n.startswith(f"{folder}/"))
+                hint = did_you_mean(key, valid)
+                hint += " Put the file in data/weights/." if role == "weights" else ""
+                yield f"{entry}.{role}: there are no {folder} named {key!r}.{hint}"
     try:
         TopologicalSorter({entry.name: entry.inputs.values() for entry in entries}).prepare()
     except CycleError as error:
@@ -96,28 +94,28 @@ def _mismatches(entries: list[Entry]) -> Iterator[str]:
     makers = {entry.name: entry for entry in entries}
     for entry in entries:
         reads = {role: makers[name] for role, name in entry.inputs.items() if name in makers}
-        settings = entry.settings
         for learner, source in (("dictionary", "descriptors"), ("regions", "codes")):
             if learner in reads and reads[learner].inputs[source] != entry.inputs[source]:
                 other = makers[reads[learner].inputs[source]]
                 yield f"{entry}.{source}: {reads[learner]} is learned from {other.key!r}; use that."
-        match entry.section:
-            case "pooled" if max(settings.levels) > reads["regions"].settings.depth:
-                yield f"{entry}.levels: raise the depth of {reads['regions']} to {max(settings.levels)}."
-            case "aggregates" if settings.encoding != "vlad":
-                if reads["dictionary"].settings.method != "gmm":
-                    yield f"{entry}.encoding: Fisher vectors need `method: gmm` in {reads['dictionary']}."
-            case "summaries" if (
-                settings.pooling == "token" and reads["descriptors"].section == "sift"
-            ):
-                yield f"{entry}.pooling: only a backbone has a token; use mean or bilinear."
-            case "reductions" if settings.sketch and reads["vectors"].section != "aggregates":
-                yield f"{entry}.sketch: only the vectors of `aggregates` have blocks to sketch."
-            case "finetune" if (
-                split := reads["split"].settings
-            ).repeats > 1 and split.train_per_class:
-                yield f"{entry}: weights tuned on one split saw others' test images; set split.repeats to 1."
-            case "classifiers" if any(
-                e.section == "finetune" and e.key == entry.key for e in entries
-            ):
-                yield f"{entry}: finetune.{entry.key} also writes to results/{entry.key}; rename one."
+        if problem := _mismatch(entry, reads):
+            yield f"{entry}: {problem}."
+        tuned = makers.get(f"weights/{entry.key}.safetensors")
+        if entry.section == "classifiers" and tuned:
+            yield f"{entry}: {tuned} also writes to results/{entry.key}; rename one."
+
+
+def _mismatch(entry: Entry, reads: dict[str, Entry]) -> str | None:
+    own, theirs = entry.settings, {role: other.settings for role, other in reads.items()}
+    match entry.section:
+        case "pooled" if max(own.levels) > theirs["regions"].depth:
+            return f"for these `levels`, raise the depth of {reads['regions']} to {max(own.levels)}"
+        case "aggregates" if own.encoding != "vlad" and theirs["dictionary"].method != "gmm":
+            return f"Fisher vectors need `method: gmm` in {reads['dictionary']}"
+        case "summaries" if own.pooling == "token" and reads["descriptors"].section == "sift":
+            return "only a backbone has a token; set `pooling` to mean or bilinear"
+        case "reductions" if own.sketch and reads["vectors"].section != "aggregates":
+            return "only the vectors of `aggregates` have blocks to `sketch`"
+        case "finetune" if theirs["split"].repeats > 1 and theirs["split"].train_per_class:
+            return "weights tuned on one split saw others' test images; set split.repeats to 1"
+    return None

@@ -14,7 +14,7 @@ def map_panel(image: Image.Image, grid: Grid) -> np.ndarray:
     """The three side by side, over the part of the image that `grid` covers."""
     values, (x, y, dx, dy) = grid.values.astype(np.float32), grid.frame
     corner = np.array([x - dx / 2, y - dy / 2]) + 0.5
-    box = np.concatenate([corner, corner + (dx * values.shape[1], dy * values.shape[0])])
+    box = np.concatenate([corner, corner + np.multiply((dx, dy), values.shape[1::-1])])
     photo = image.convert("RGB").crop(tuple(box * (image.size * 2)))
     photo.thumbnail((_WIDTH, _HEIGHT))
     maps = abs(values).sum(axis=2), weight_map(values)

@@ -18,7 +18,7 @@ class Interval(NamedTuple):
 
 
 def accuracy_interval(right: np.ndarray, tested: np.ndarray, units: np.ndarray) -> Interval:
-    """Wilson's interval. `right` and `tested` are (splits, samples); `units` numbers each sample's."""
+    """Wilson's interval. `right` and `tested` are (splits, samples), and `units` (samples,)."""
     mean, error, count = _estimate(right, tested, units)
     n = mean * (1 - mean) / error**2 if 0 < mean < 1 and error > 1e-9 else count
     centre = (mean + _Z**2 / (2 * n)) / (1 + _Z**2 / n)

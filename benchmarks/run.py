@@ -1,0 +1,48 @@
+"""Time patchpool beside its peers, in turn, on the same cores and images."""
+
+import argparse
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from patchpool.datasets.folders import list_folders
+from timing import machine_rates, run_race
+
+STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
+PARTS = "pipeline", *STEPS, "backbone", "gpu"
+
+
+def races(parts, images, scratch):
+    entries = list_folders(images)
+    random.Random(0).shuffle(entries)
+    if "pipeline" in parts:
+        from end_to_end import Trial
+
+        trial = Trial(images, scratch)
+        yield from trial.races()
+        trial.print_waits()
+    if chosen := [name for name in STEPS if name in parts]:
+        from steps import Steps
+
+        steps = Steps(entries)
+        yield from (getattr(steps, name)() for name in chosen)
+    if {"backbone", "gpu"} & set(parts):
+        from backbone import backbone_race, gpu_encoder_races
+
+        yield from [backbone_race(entries, scratch)] if "backbone" in parts else []
+        yield from gpu_encoder_races(entries) if "gpu" in parts else []
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=Path, help="class folders")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    rates = machine_rates()
+    print(f"Floors: {rates[0] / 5e8:.0f} GFLOP/s in float32, {rates[1] / 1e9:.0f} GB/s copied")
+    with tempfile.TemporaryDirectory() as scratch:
+        every = races(options.only, options.images.absolute(), Path(scratch))
+        verdicts = [run_race(race, options.rounds, rates) for race in every]
+    sys.exit(0 if all(verdicts) else "Some results disagree.")

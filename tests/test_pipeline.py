@@ -35,7 +35,8 @@ CHANGES = {
         "activations@conv maps@conv summaries@token fusions@fused classifiers@fused "
         + (
             CONV := "dictionaries@conv codes@conv regions@conv words@conv pooled@conv_regions "
-            "classifiers@conv_regions aggregates@conv_vlad_fv reductions@compact classifiers@compact"
+            "classifiers@conv_regions aggregates@conv_vlad_fv "
+            "reductions@compact classifiers@compact"
         ),
     ),
     "split.seed": (1, f"split {WORDS} {CONV}"),

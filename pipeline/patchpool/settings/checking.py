@@ -42,8 +42,8 @@ def check_settings(
         settings = _adapter(kind).validate_python({k: v for k, v in given.items() if k in known})
     except ValidationError as error:
         for detail in error.errors():
-            key = detail["loc"][0] if detail["loc"] else ""
-            problems[str(key)] = " Or: ".join(filter(None, [problems.get(str(key)), _say(detail)]))
+            key = str(detail["loc"][0]) if detail["loc"] else ""
+            problems[key] = " Or: ".join(filter(None, [problems.get(key), _say(detail)]))
     if problems:
         lines = (f"{f'{prefix}{key}'.rstrip('.')}: {text}" for key, text in problems.items())
         raise PatchpoolError("\n".join(line.removeprefix(": ") for line in lines))

@@ -9,7 +9,7 @@ activations:
     weights: published
     size: 224                 # A first look at the whole photo...
     framing: keep
-    closer: [392]             # ...and a second, larger one at what the network attended to.
+    closer: [364]             # ...and a second, larger one at what the network attended to.
     layer: -2                 # Patches from the last block but one...
     token_layer: -1           # ...the class token and its attention from the last.
 

@@ -10,6 +10,6 @@ Item = TypeVar("Item")
 
 
 def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
-    """Yield `items`. A bar appears after two seconds, and goes to a log less often."""
-    pause = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, label, total, leave=False, delay=2, mininterval=pause, smoothing=0.05)
+    """Yield `items`. A bar appears after two seconds; in a log, every ten."""
+    delay, pause = (2, 0.2) if sys.stderr.isatty() else (10, 10)
+    return tqdm(items, label, total, leave=False, delay=delay, mininterval=pause, smoothing=0.05)

@@ -21,8 +21,6 @@ from patchpool.stored.grids import Grids, finish, write_block
 from patchpool.stored.images import Images
 from patchpool.stored.ragged import cut_blocks
 
-_SETTLING_SECONDS = 2  # Before that, start-up would distort the pace.
-
 
 class Extractor(Protocol):
     def __call__(self, images: Sequence[Image.Image]) -> list[list[View]]: ...
@@ -85,13 +83,12 @@ class _Forecast:
         self._started, self._has_spoken = time.monotonic(), False
 
     def update(self, block: int) -> None:
-        stage, finished = self._stage, self._finished
+        stage, finished, wave = self._stage, self._finished, parallel.spread_width()
         finished.append(block)
-        seconds = time.monotonic() - self._started
-        if len(finished) % parallel.spread_width() or self._has_spoken:
+        if self._has_spoken or len(finished) % wave:
             return
-        written = sum(stage.draft.size(f"values/{done}") for done in finished)
-        per_image = written / self._sizes[finished].sum()
+        written = sum(stage.draft.size(f"values/{done}") for done in finished[-wave:])
+        per_image = written / self._sizes[finished[-wave:]].sum()
         needed, free = (
             per_image * self._sizes[block + 1 :].sum(),
             shutil.disk_usage(stage.work).free,
@@ -101,8 +98,10 @@ class _Forecast:
                 f"{stage.address} needs about {_bytes(needed)} more, and the disk has "
                 f"{_bytes(free)} free. Make room, or take fewer descriptors."
             )
-        if seconds > _SETTLING_SECONDS:
-            pace = seconds / max(1, self._new[finished].sum())
+        if len(finished) == wave:  # The first blocks include warming up, so they set no pace.
+            self._started = time.monotonic()
+        elif (seconds := time.monotonic() - self._started) > 1:
+            pace = seconds / max(1, self._new[finished[wave:]].sum())
             remaining = tqdm.format_interval(pace * self._new[block + 1 :].sum())
             total = _bytes(per_image * self._sizes.sum())
             print(f"{stage.address}: expect about {remaining} more, and {total} on disk")

@@ -13,7 +13,7 @@ from patchpool import parallel
 from patchpool.datasets.benchmarks import BANNERS
 from patchpool.datasets.find import find_images
 from patchpool.datasets.intake import Accepted, changed, take_in
-from patchpool.datasets.listing import bullets, clean, require_classes, snapshot
+from patchpool.datasets.listing import bullets, printable, require_classes, snapshot
 from patchpool.errors import PatchpoolError
 from patchpool.project.stage import Stage
 from patchpool.stored.ragged import cut_blocks, write_index
@@ -44,7 +44,7 @@ def main(stage: Stage) -> None:
     images = stage.seal(settings={"max_side": settings.max_side})
 
     def named(file: Path) -> str:
-        return clean(Path(os.path.relpath(file, root)).as_posix())
+        return printable(Path(os.path.relpath(file, root)).as_posix())
 
     labels = stage.second_output("dataset/labels")
     labels.lineage = images.lineage

@@ -140,3 +140,8 @@ def test_an_ambiguous_table_says_why(table, tmp_path, text, message):
 def test_another_encoding_is_named(table, encoding):
     with pytest.raises(PatchpoolError, match="CSV UTF-8"):
         table("path,label\nin/café.jpg,a\n", encoding)
+
+
+def test_a_non_breaking_space_is_a_space(table):
+    entries = table("path;label\nin/a,\u00a0b.jpg;sea\u00a0gull\nin/café.jpg;tern\n")
+    assert ("in/a, b.jpg", "sea gull") in entries

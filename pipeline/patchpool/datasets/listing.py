@@ -1,6 +1,7 @@
 """A list of labelled image files, and finding images among other files."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -41,9 +42,14 @@ class Entry(NamedTuple):
     group: str = ""
 
 
+def printable(name: str) -> str:
+    """A file's name, with any bytes that are no UTF-8 replaced."""
+    return name.encode(errors="replace").decode()
+
+
 def clean(text: str) -> str:
-    """Text as it looks: accents composed, and no space at either end."""
-    return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
+    """Text as it looks: accents composed, one kind of space, and none at either end."""
+    return re.sub(r"[^\S\n]", " ", unicodedata.normalize("NFC", printable(text))).strip()
 
 
 def part_named(name: str) -> str | None:

@@ -1,0 +1,66 @@
+"""Time and peak memory of each stage of the recipe `regions`, as a data set is multiplied.
+
+Each further copy of an image loses another row of pixels, so that all are distinct. The copies are
+nearly alike, so the accuracies mean nothing.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from PIL import Image
+
+from end_to_end import run
+from patchpool import parallel
+from patchpool.datasets.folders import list_folders
+
+
+def multiply(entries, times, root):
+    def write(numbered):
+        number, entry = numbered
+        (folder := root / entry.part / entry.label).mkdir(parents=True, exist_ok=True)
+        image = Image.open(entry.file)
+        for copy in range(times):
+            image.crop((0, copy, *image.size)).save(folder / f"{number}_{copy}.jpg", quality=90)
+
+    parallel.each(write, enumerate(entries))
+
+
+def watch(project, *targets):
+    """Run `dvc repro`, and return each stage's seconds and peak resident bytes."""
+    seconds, peaks, last = Counter(), Counter(), time.monotonic()
+    dvc = psutil.Popen(["dvc", "repro", *targets], cwd=project, stdout=subprocess.DEVNULL)
+    while dvc.poll() is None:
+        time.sleep(0.05)
+        passed, last = time.monotonic() - last, time.monotonic()
+        with suppress(psutil.Error, KeyError):
+            for child in dvc.children(recursive=True)[-1:]:
+                stage = child.environ()["DVC_STAGE"]
+                seconds[stage] += passed
+                peaks[stage] = max(peaks[stage], child.memory_info().rss)
+    if dvc.returncode:
+        raise SystemExit("dvc repro failed")
+    return seconds, peaks
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=Path, help="class folders")
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 3, 10])
+    options = parser.parse_args()
+    entries = list_folders(options.images)
+    for times in options.times:
+        with tempfile.TemporaryDirectory() as scratch:
+            multiply(entries, times, Path(scratch, "images"))
+            run(
+                scratch, "patchpool", "init", "project", "--images", "images", "--recipe", "regions"
+            )
+            seconds, peaks = watch(Path(scratch, "project"), "classifiers@regions")
+        print(f"\n{times * len(entries):,} images")
+        for stage, took in seconds.items():
+            print(f"  {stage:24}{took:7.1f} s {peaks[stage] / 1e9:6.2f} GB", flush=True)

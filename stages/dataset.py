@@ -23,45 +23,46 @@ def main(stage: Stage) -> None:
     settings, root = stage.settings, Path(stage.settings.path)
     shutil.rmtree(stage.work)  # The folder may have changed since an interrupted run.
     stage.work.mkdir()
-    before, entries = snapshot(root), find_images(settings)
-    accepted, broken = take_in(
-        entries, settings.max_side, BANNERS.get(settings.layout, 0), stage.work
-    )
+    before, banner = snapshot(root), BANNERS.get(settings.layout, 0)
+    accepted, broken = take_in(find_images(settings), settings.max_side, banner, stage.work)
+    report_broken(broken, settings.skip_broken)
+    require_classes([image.entry for image in accepted], root)
+
+    write_images(stage, accepted)
+    if differences := before ^ snapshot(root):
+        raise changed(min(differences)[0])
+    labels = stage.second_output("dataset/labels")
+    labels.lineage = stage.seal(settings={"max_side": settings.max_side}).lineage
+    write_labels(labels, accepted, root)
+    labels.seal(skipped={named(file, root): cause for file, cause in broken.items()})
+
+
+def report_broken(broken: dict[Path, str], may_skip: bool) -> None:
     causes = bullets([f"{file}: {cause}" for file, cause in broken.items()])
-    if broken and not settings.skip_broken:
+    if broken and not may_skip:
         raise PatchpoolError(
             f"{len(broken)} images cannot be used:{causes}\n"
             "Replace or remove them, or set `dataset.skip_broken: true`."
         )
     if broken:
         print(f"Skipping {len(broken)} images:{causes}")
-    require_classes([image.entry for image in accepted], root)
 
-    distinct = list({image.digest: image for image in sorted(accepted, key=by_content)}.values())
-    write_images(stage, distinct)
-    if differences := before ^ snapshot(root):
-        raise changed(min(differences)[0])
-    images = stage.seal(settings={"max_side": settings.max_side})
 
-    def named(file: Path) -> str:
-        return printable(Path(os.path.relpath(file, root)).as_posix())
-
-    labels = stage.second_output("dataset/labels")
-    labels.lineage = images.lineage
-    position = {image.digest: index for index, image in enumerate(distinct)}
-    labels.draft.put("image", np.array([position[image.digest] for image in accepted]))
-    labels.draft.put("path", np.array([named(image.entry.file) for image in accepted]))
+def write_labels(stage: Stage, accepted: list[Accepted], root: Path) -> None:
+    stage.draft.put("image", np.unique([i.digest.hex() for i in accepted], return_inverse=True)[1])
+    stage.draft.put("path", np.array([named(image.entry.file, root) for image in accepted]))
     for column in ("label", "part", "group"):
-        labels.draft.put(column, np.array([getattr(image.entry, column) for image in accepted]))
-    labels.seal(skipped={named(file): cause for file, cause in broken.items()})
+        stage.draft.put(column, np.array([getattr(image.entry, column) for image in accepted]))
 
 
-def by_content(image: Accepted) -> tuple[bytes, bytes]:
-    """Of two files with the same pixels, keep one that their names have no say in."""
-    return image.digest, image.checksum
+def named(file: Path, root: Path) -> str:
+    return printable(Path(os.path.relpath(file, root)).as_posix())
 
 
-def write_images(stage: Stage, images: list[Accepted]) -> None:
+def write_images(stage: Stage, accepted: list[Accepted]) -> None:
+    # Of files with the same pixels, keep one by its content, so that names have no say.
+    ordered = sorted(accepted, key=lambda image: (image.digest, image.checksum))
+    images = list({image.digest: image for image in ordered}.values())
     digests = [image.digest for image in images]
     blocks = cut_blocks(digests, 32)
 

@@ -14,6 +14,7 @@ from scipy.io import savemat
 from patchpool.datasets import download
 from patchpool.datasets.benchmarks import BANNERS, LAYOUTS
 from patchpool.datasets.intake import take_in
+from patchpool.datasets.listing import Entry
 from patchpool.errors import PatchpoolError
 
 
@@ -110,8 +111,6 @@ def test_layouts(tmp_path, layout):
 
 
 def test_aircraft_lose_their_banner(tmp_path):
-    from patchpool.datasets.listing import Entry
-
     Image.new("RGB", (90, 80)).save(tmp_path / "a.jpg")
     [image], _ = take_in([Entry(tmp_path / "a.jpg", "a")], 640, BANNERS["aircraft"], tmp_path)
     assert Image.open(image.plain_file).size == (90, 60)

@@ -9,6 +9,7 @@ import time
 
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster
 
 from patchpool.errors import PatchpoolError
 from patchpool.project import launch
@@ -79,17 +80,15 @@ def test_a_stage_resumes_at_its_last_finished_chunk(slow, kind):
     assert repo.contents("dense.zarr") == expected
 
 
-def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
-    from distributed import Client, LocalCluster
+def two_workers():
+    dashboards = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **dashboards)
 
+
+def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
     repo, expected = slow
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        two_workers() as cluster,
         Client(cluster) as client,
     ):
         workers = client.run(os.getpid)
@@ -104,15 +103,8 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
 
 
 def test_every_stage_gives_the_same_bytes_on_a_cluster(everything, tmp_path):
-    from distributed import LocalCluster
-
     repo = forget(everything.copy(tmp_path / "project"))
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with two_workers() as cluster:
         repo.repro(DASK_SCHEDULER_ADDRESS=cluster.scheduler_address)
     assert repo.contents() == everything.contents()
 

@@ -1,13 +1,14 @@
 """Nothing is computed twice: not by a teammate, not after new photos, not in a sweep."""
 
 import json
-import shutil
 import socket
 import subprocess
 import time
 
 import pytest
 
+from patchpool import Project
+from patchpool.project.history import History, md5
 from support.projects import SMALL, Repo, run
 
 LATE = {"classifiers@spm", "report"}
@@ -21,8 +22,6 @@ def clone(repo, root):
 
 def is_cached(repo, name, source):
     """Whether any chunk of the store `name` has reached `repo`'s cache."""
-    from patchpool.project.history import History, md5
-
     chunks = (source.root / "data" / f"{name}.zarr/values").rglob("c.*")
     return any(History(repo.root).object(md5(chunk)).exists() for chunk in chunks)
 
@@ -181,6 +180,19 @@ def test_a_teammate_who_adds_a_photo_describes_only_that(repo, tmp_path, picture
     assert "1 of 91 images are new" in mate.output
 
 
+def test_what_a_damaged_earlier_store_lost_is_described_again(small, repo):
+    cached = History(repo.root).object(
+        md5(repo.root / "data/descriptors/dense.zarr/values/0/c.0.0")
+    )
+    cached.chmod(0o644)
+    cached.write_bytes(b"damaged")
+    (repo.root / "data/images" / Project(repo.root).paths[0]).unlink()  # In that same block.
+    repo.repro("split", "sift")
+    [[found]] = Project(repo.root).grids("descriptors/dense", 0)
+    [[expected]] = Project(small.root).grids("descriptors/dense", 1)
+    assert found.values.tobytes() == expected.values.tobytes()
+
+
 def test_other_code_describes_everything_again(repo, pictures):
     pictures[0].image.rotate(90).save(repo.root / "data/images/train/rings_high/new.png")
     with (repo.root / "stages/sift.py").open("a") as script:
@@ -201,4 +213,3 @@ def test_a_queued_sweep_reuses_the_features(repo):
         100,
     }
     assert all(run["metrics"]["results/spm/metrics.json"]["data"]["accuracy"] > 0 for run in runs)
-    shutil.rmtree(repo.root / ".dvc/tmp/exps", ignore_errors=True)

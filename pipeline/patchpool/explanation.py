@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from patchpool.classifier import softmax
 from patchpool.datasets.sources import Source, load_image
 from patchpool.graph import encode, in_batches
 from patchpool.model import Model
@@ -43,7 +44,10 @@ def explain(model: Model, source: Source, cells: int | None = None) -> Explanati
     image = load_image(source, model.max_side)
     blurred = image.filter(ImageFilter.GaussianBlur(max(image.size) / 12))
     span = max(2, cells // 4)
-    corners = list(product(range(1 - span, cells), repeat=2))
+    corners = [
+        (cells, cells),
+        *product(range(1 - span, cells), repeat=2),
+    ]  # The first hides nothing.
 
     def hide(row: int, column: int) -> Image.Image:
         edges = np.clip([column, row, column + span, row + span], 0, cells) / cells
@@ -55,12 +59,9 @@ def explain(model: Model, source: Source, cells: int | None = None) -> Explanati
     def judge(piece: slice) -> np.ndarray:
         return model.classifier.scores(encode(model.graph, [hide(*at) for at in corners[piece]]))
 
-    vectors = encode(model.graph, [image])
-    chances = model.classifier.probabilities(vectors)[0]
+    scores = np.array(in_batches(judge, len(corners), "windows"))
+    chances = softmax(model.classifier.sharpness * scores[0])
     best = int(chances.argmax())
-    scores = np.array(
-        [*model.classifier.scores(vectors), *in_batches(judge, len(corners), "windows")]
-    )
     leads = scores[:, best] - scores.mean(axis=1)
     drops = (leads[0] - leads[1:]).reshape(cells + span - 1, -1)
     evidence = np.lib.stride_tricks.sliding_window_view(drops, (span, span)).mean(axis=(2, 3))

@@ -43,14 +43,24 @@ class Node(NamedTuple):
     """The names of the nodes that it reads, by role."""
 
 
+class Unfitted(NamedTuple):
+    """Stands for a step that has yet to learn."""
+
+    settings: Any
+
+
 Graph = dict[str, Node]
 """Nodes by name, each after those that it reads. The last is the classifier."""
 
 
+def _sources(inputs: Mapping[str, str]) -> list[str]:
+    """The steps among `inputs`: those that give data, then those that give what they learned."""
+    return [inputs[role] for role in _UPSTREAM if role in inputs]
+
+
 def upstream(name: str, inputs_of: Callable[[str], Mapping[str, str]]) -> list[str]:
     """`name` and the steps that lead to it, each after those that it reads."""
-    inputs = inputs_of(name)
-    before = [n for role in _UPSTREAM if role in inputs for n in upstream(inputs[role], inputs_of)]
+    before = [step for source in _sources(inputs_of(name)) for step in upstream(source, inputs_of)]
     return list(dict.fromkeys([*before, name]))
 
 
@@ -102,7 +112,7 @@ def in_batches(work: Callable[[slice], Iterable[Any]], count: int, label: str) -
 
 
 def _apply(graph: Graph, node: Node, outputs: Mapping[str, Any], piece: slice) -> list[Any]:
-    names = [node.inputs[role] for role in _UPSTREAM if role in node.inputs]
+    names = _sources(node.inputs)
     data = [outputs[name][piece] for name in names if name in outputs]
     learned = [graph[name].step for name in names if name not in outputs]
     return [
@@ -114,11 +124,10 @@ def _fit(
     graph: Graph, node: Node, outputs: Mapping[str, Any], labels: np.ndarray, folds: np.ndarray
 ) -> Any:
     fit, settings = step_class(node.section).fit, node.step.settings
-    data = [outputs[node.inputs[role]] for role in _UPSTREAM if role in node.inputs]
-    source = graph[next(node.inputs[role] for role in _UPSTREAM if role in node.inputs)]
-    words = (
-        len(graph[source.inputs["dictionary"]].step.centres) if "dictionary" in source.inputs else 0
-    )
+    data = [outputs[name] for name in _sources(node.inputs)]
+    source = graph[_sources(node.inputs)[0]]
+    dictionary = source.inputs.get("dictionary")
+    words = len(graph[dictionary].step.centres) if dictionary else 0
     match node.section:
         case "dictionaries":
             return fit(settings, *data)
@@ -133,9 +142,3 @@ def _fit(
             parts = (np.array([vectors[i] for i in some]) for vectors in data)
             return fit(settings, *parts, labels[some], folds[some])
     return fit(settings, np.array(data[0]), labels, folds)[0]
-
-
-class Unfitted(NamedTuple):
-    """Stands for a step that has yet to learn."""
-
-    settings: Any

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
-from itertools import groupby
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from patchpool.errors import PatchpoolError
 from patchpool.grids import View
 from patchpool.project.history import History
 from patchpool.project.stage import Notes, Stage, store_path
+from patchpool.store import Damaged
 from patchpool.stored.grids import Grids, finish, write_block
 from patchpool.stored.images import Images
 from patchpool.stored.ragged import cut_blocks
@@ -37,15 +38,14 @@ def extract(stage: Stage, describe: Extractor, **attrs: Any) -> None:
     print(f"{stage.address}: {(known[:, 0] < 0).sum()} of {len(images)} images are new")
 
     def write(block: int) -> Notes:
-        members = np.arange(blocks[block], blocks[block + 1])
-        new = members[known[members, 0] < 0]
-        described = dict(
-            zip(new, describe(list(images.read(new))) if new.size else [], strict=True)
-        )
-        for source, old in groupby(members[known[members, 0] >= 0], key=lambda i: known[i, 0]):
-            kept = list(old)
-            described.update(zip(kept, sources[source].read(known[kept, 1]), strict=True))
-        return write_block(draft, f"values/{block}", [described[i] for i in members])
+        members, described = np.arange(blocks[block], blocks[block + 1]), dict[int, list[View]]()
+        for number, source in enumerate(sources):
+            old = members[known[members, 0] == number]
+            with suppress(Damaged):  # What a damaged store has lost is described again.
+                described.update(zip(old, source.read(known[old, 1]), strict=True))
+        if new := [image for image in members if image not in described]:
+            described.update(zip(new, describe(list(images.read(new))), strict=True))
+        return write_block(draft, f"values/{block}", [described[image] for image in members])
 
     forecast = _Forecast(stage, blocks, known[:, 0] < 0)
     finish(draft, blocks, stage.run(write, range(len(blocks) - 1), watch=forecast.update))
@@ -64,10 +64,12 @@ def _known(
     images = store_path(stage.inputs["images"])
     for store in History().earlier(store_path(stage.name), entry, whatever=images):
         if all(store.attrs.get(key) == value for key, value in attrs.items()):
-            for position, digest in enumerate(map(bytes, store.read("digests"))):
-                if digest in wanted:
-                    known[wanted.pop(digest)] = len(sources), position
-            sources.append(Grids(store))
+            with suppress(Damaged):
+                grids, held = Grids(store), store.read("digests")
+                for position, digest in enumerate(map(bytes, held)):
+                    if digest in wanted:
+                        known[wanted.pop(digest)] = len(sources), position
+                sources.append(grids)
         if not wanted:
             break
     return sources, known

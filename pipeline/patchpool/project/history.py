@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from dvc.config import Config
 from ruamel.yaml import YAML
 
 from patchpool.errors import PatchpoolError
-from patchpool.store import Store
+from patchpool.store import Damaged, Store
 
 Record = dict[str, Any]
 """What DVC notes of one run of a stage: its `deps`, `params` and `outs`."""
@@ -57,8 +58,8 @@ class History:
                 )
                 if is_alike and (version := output(record, path)) not in seen:
                     seen.add(version)
-                    if store := self._open(path, record, may_fetch):
-                        yield store
+                    with suppress(Damaged):
+                        yield from filter(None, [self._open(path, record, may_fetch)])
 
     def versions(self, path: Path) -> set[str]:
         """The hashes of every version of `path` that DVC has a record of."""

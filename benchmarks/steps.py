@@ -33,6 +33,13 @@ from timing import OURS, Race, at_least, cosine
 warnings.filterwarnings("ignore", module="sklearn")
 
 
+class Truthy(np.ndarray):
+    """cyvlfeat's `gmm` asks whether its starting arrays are true, which plain ones refuse."""
+
+    def __bool__(self):
+        return True
+
+
 class Steps:
     """`entries` are labelled files, in a random order."""
 
@@ -169,7 +176,7 @@ class Steps:
                 "init_means": start.means,
                 "init_covars": start.variances,
             }
-            first = {key: value.astype("f4") for key, value in first.items()}
+            first = {key: value.astype("f4").view(Truthy) for key, value in first.items()}
             means, variances, priors, *_ = gmm(
                 points, 64, 20, np.full(512, floor), "custom", **first
             )

@@ -33,13 +33,6 @@ from timing import OURS, Race, at_least, cosine
 warnings.filterwarnings("ignore", module="sklearn")
 
 
-class Truthy(np.ndarray):
-    """cyvlfeat's `gmm` asks whether its starting arrays are true, which plain ones refuse."""
-
-    def __bool__(self):
-        return True
-
-
 class Steps:
     """`entries` are labelled files, in a random order."""
 
@@ -170,17 +163,9 @@ class Steps:
             model = GaussianMixture(64, **options, **first).fit(points)
             return Mixture(model.weights_, model.means_, model.covariances_)
 
-        def with_vlfeat():
-            first = {
-                "init_priors": start.priors,
-                "init_means": start.means,
-                "init_covars": start.variances,
-            }
-            first = {key: value.astype("f4").view(Truthy) for key, value in first.items()}
-            means, variances, priors, *_ = gmm(
-                points, 64, 20, np.full(512, floor), "custom", **first
-            )
-            return Mixture(priors, means, variances)
+        def with_vlfeat():  # From a random start: cyvlfeat cannot be handed ours.
+            means, variances, priors, *_ = gmm(points, 64, 20, np.full(512, floor))
+            return Mixture(priors, means, np.maximum(variances, floor))  # It lets some reach 0.
 
         def lead(ours, theirs):
             ones = np.ones(len(points), "f4")

@@ -163,9 +163,9 @@ class Steps:
             model = GaussianMixture(64, **options, **first).fit(points)
             return Mixture(model.weights_, model.means_, model.covariances_)
 
-        def with_vlfeat():  # From a random start: cyvlfeat cannot be handed ours.
-            means, variances, priors, *_ = gmm(points, 64, 20, np.full(512, floor))
-            return Mixture(priors, means, np.maximum(variances, floor))  # It lets some reach 0.
+        def with_vlfeat():  # cyvlfeat takes no start from us, and gives NaN if handed a floor.
+            means, variances, priors, *_ = gmm(points, 64, 20)
+            return Mixture(priors, means, np.maximum(variances, floor))
 
         def lead(ours, theirs):
             ones = np.ones(len(points), "f4")

@@ -48,8 +48,9 @@ def test_a_run_killed_at_any_moment_ends_in_the_same_bytes(small, repo, seed):
             next(line for line in process.stdout if line.startswith("Running stage"))
         time.sleep(rng.uniform(0.2, 0.7))
         os.killpg(process.pid, signal.SIGKILL)
-    if not (repo.root / ".dvc/tmp/rwlock").read_text():  # DVC does not write it atomically.
-        assert "rwlock" in repo.run("patchpool", "repair")
+    locks = [repo.root / name for name in (".dvc/tmp/rwlock", "dvc.lock")]
+    if any(lock.exists() and not lock.read_bytes() for lock in locks):  # DVC empties, then writes.
+        assert "lock" in repo.run("patchpool", "repair")
     repo.repro()
     assert repo.contents() == small.contents()
 
@@ -115,8 +116,7 @@ def run_here(repo, monkeypatch, address):
 
 
 FULL_DISK = """
-import errno
-from patchpool.project import launch
+import errno, runpy
 from patchpool.store import Draft
 
 def put_until_full(draft, name, values, put=Draft.put):
@@ -126,7 +126,7 @@ def put_until_full(draft, name, values, put=Draft.put):
         raise OSError(errno.ENOSPC, "No space left on device")
 
 Draft.put = put_until_full
-launch.main()
+runpy.run_module("patchpool.project.launch", run_name="__main__")
 """
 
 
@@ -138,6 +138,34 @@ def test_a_full_disk_loses_only_the_unfinished_chunk(slow):
     repo.repro("sift")
     assert "resuming, 5 of" in repo.output
     assert repo.contents("dense.zarr") == expected
+
+
+DIES_AFTER_SEALING = """
+import os, runpy
+from patchpool.store import Draft
+
+Draft.seal = lambda *arguments, seal=Draft.seal: (seal(*arguments), os._exit(9))
+runpy.run_module("patchpool.project.launch", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(
+    ("address", "store"), [("pooled@spm", "vectors"), ("classifiers@spm", "classifiers")]
+)
+def test_a_kill_just_after_sealing_leaves_no_hollow_store(small, repo, address, store):
+    shutil.rmtree(repo.root / f"data/{store}/spm.zarr")
+    script = f"stages/{address.partition('@')[0]}.py"
+    repo.run("python", "-c", DIES_AFTER_SEALING, script, ok=False, DVC_STAGE=address)
+    repo.repro("--force", "--single-item", address)
+    assert repo.contents() == small.contents()
+
+
+def test_emptied_lock_files_are_repaired_without_computing(small, repo):
+    for name in (".dvc/tmp/rwlock", "dvc.lock"):
+        (repo.root / name).write_text("")
+    repo.run("patchpool", "repair")
+    assert repo.repro() == set()
+    assert repo.contents() == small.contents()
 
 
 def test_an_extraction_that_cannot_fit_stops_at_once(slow, monkeypatch):

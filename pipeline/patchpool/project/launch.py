@@ -43,8 +43,10 @@ def launch(script: Path, address: str) -> None:
         if stale != work:
             shutil.rmtree(stale)
     work.mkdir(parents=True, exist_ok=True)
+    stage = Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work)
+    stage.forget_lost_work()
     try:
-        run(Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work))
+        run(stage)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise PatchpoolError("The disk is full. Make room, and `dvc repro` resumes.") from None

@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ruamel.yaml import YAML, YAMLError
+
 from patchpool.project.history import History, md5
 from patchpool.project.params import read_params
 from patchpool.store import Damaged, Store
@@ -12,10 +14,11 @@ from patchpool.store import Damaged, Store
 def repair() -> Iterator[Path]:
     """Check every store of the project. Yields what had to be removed."""
     read_params()  # Says so if this is no project.
-    history, locks = History(), Path(".dvc/tmp/rwlock")
-    if locks.exists() and not locks.read_bytes().strip().endswith(b"}"):
-        locks.unlink()  # DVC was killed while it wrote this, and now refuses to start.
-        yield locks
+    for lock in (Path(".dvc/tmp/rwlock"), Path("dvc.lock")):
+        if lock.exists() and not _is_mapping(lock):
+            lock.unlink()  # DVC was killed as it wrote this. Its run cache still knows the results.
+            yield lock
+    history = History()
     for path in sorted(Path("data").glob("[!.]*/**/*.zarr")):
         if _is_whole(path):
             continue
@@ -40,3 +43,11 @@ def _is_whole(path: Path, files: Mapping[str, Path] | None = None) -> bool:
     except Damaged:
         return False
     return True
+
+
+def _is_mapping(file: Path) -> bool:
+    """Whether a YAML or JSON file is whole. Merge conflicts are for its owner to mend."""
+    try:
+        return isinstance(YAML(typ="safe").load(file), dict)
+    except YAMLError:
+        return b"<<<<<<<" in file.read_bytes()

@@ -62,6 +62,12 @@ class Stage:
         """This stage again, for writing another store."""
         return replace(self, name=name)
 
+    def forget_lost_work(self) -> None:
+        """A run that was killed just after sealing left notes of finished tasks, but no draft."""
+        if not self.draft.path.exists():
+            for record in self.work.glob("*/*.done"):
+                record.unlink()
+
     def run(
         self,
         function: Callable[[Task], Notes | None],

@@ -397,6 +397,9 @@ stages:
         - pipeline/patchpool/classifier.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/fusion.py
+        - pipeline/patchpool/linear/lda.py
+        - pipeline/patchpool/linear/problem.py
+        - pipeline/patchpool/linear/svm.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -408,7 +411,6 @@ stages:
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/splits.py
         - pipeline/patchpool/stored/vectors.py
-        - pipeline/patchpool/svm.py
       outs:
         - data/vectors/${key}.zarr
 
@@ -454,6 +456,9 @@ stages:
         - stages/classifiers.py
         - pipeline/patchpool/classifier.py
         - pipeline/patchpool/errors.py
+        - pipeline/patchpool/linear/lda.py
+        - pipeline/patchpool/linear/problem.py
+        - pipeline/patchpool/linear/svm.py
         - pipeline/patchpool/metrics.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
@@ -467,7 +472,6 @@ stages:
         - pipeline/patchpool/stored/fitted.py
         - pipeline/patchpool/stored/splits.py
         - pipeline/patchpool/stored/vectors.py
-        - pipeline/patchpool/svm.py
       outs:
         - data/classifiers/${key}.zarr
         - data/findings/classifiers/${key}.zarr

@@ -25,9 +25,10 @@ from patchpool.dictionary.gmm import Mixture, fit_mixture
 from patchpool.dictionary.kmeans import batches, kmeans
 from patchpool.dictionary.nearest import Codebook
 from patchpool.encoding.normalise import unit_length
+from patchpool.linear.problem import Problem
+from patchpool.linear.svm import svm_path
 from patchpool.reduction.mutual_information import mutual_information
 from patchpool.reduction.tensor_sketch import draw_hashes, tensor_sketch
-from patchpool.svm import Problem, hyperplanes
 from timing import OURS, Race, at_least, cosine
 
 warnings.filterwarnings("ignore", module="sklearn")
@@ -257,6 +258,10 @@ class Steps:
         )
         members = np.arange(labels.max() + 1)[:, None] == labels
 
+        def ours():
+            [solution] = svm_path(Problem.of(vectors), members, np.ones(len(labels)), [1])
+            return solution.hyperplanes(vectors)
+
         def with_sklearn():
             model = LinearSVC().fit(vectors, labels)
             return model.coef_, model.intercept_
@@ -268,9 +273,7 @@ class Steps:
             return (((weights**2).sum(1) + biases**2) / 2 + (slack**2).sum(1)).mean()
 
         runners = {
-            OURS: lambda: hyperplanes(
-                vectors, Problem.of(vectors).solve(members, np.ones(len(labels)))[0]
-            ),
+            OURS: ours,
             "LinearSVC": with_sklearn,
         }
         judge = at_least(

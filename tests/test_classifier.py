@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.svm import LinearSVC
 
 from patchpool.classifier import Classifier
+from patchpool.linear import lda
 from patchpool.metrics import confusion, summarise
 from patchpool.settings.classifiers import ClassifierSettings
 
@@ -34,6 +36,41 @@ def test_the_objective_is_liblinears(rng, dimension, C):
     np.testing.assert_allclose(objective(ours.weights, ours.biases), expected, rtol=1e-3)
 
 
+def test_with_many_images_lda_is_scikit_learns(rng, monkeypatch):
+    monkeypatch.setattr(lda, "REACH", 1)
+    vectors, labels = draw(rng, [300] * 4, 6)
+    vectors = vectors @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6))).astype("f4") + np.float32(0.2)
+    ours = fit(vectors, labels, method="lda", C=1e4)[0].scores(vectors)
+    theirs = (
+        LinearDiscriminantAnalysis().fit(vectors[:, 0], labels).decision_function(vectors[:, 0])
+    )
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99999
+
+
+@pytest.mark.parametrize("dimension", [10, 500], ids=["primal", "gram"])
+@pytest.mark.parametrize("C", [0.1, 1, 30])
+def test_lda_is_its_formula_even_for_unequal_classes(rng, dimension, C):
+    vectors, labels = draw(rng, [10, 25, 40], dimension)
+    points, sizes = vectors[:, 0], np.bincount(labels)
+    points -= np.mean([points[labels == c].mean(0) for c in range(3)], axis=0)
+    means = np.array([points[labels == c].mean(0) for c in range(3)])
+    offsets = (points - means[labels]) * np.sqrt(sizes.mean() / sizes[labels])[:, None]
+    weights = np.linalg.solve(offsets.T @ offsets + np.eye(dimension) / (2 * C), means.T).T
+    new = draw(rng, [5] * 3, dimension)[0]
+    expected = new[:, 0] @ weights.T - lda.REACH * np.vecdot(means, weights) / 2
+    found = fit(vectors, labels, method="lda", C=C)[0].scores(new) / sizes.mean()
+    np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("length", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("dimension", [8, 300])
+def test_lda_survives_copies_and_any_C(rng, length, dimension):
+    vectors, labels = draw(rng, [4] * 3, dimension, gap=20)
+    vectors, labels = np.float32(length) * vectors.repeat(30, axis=0), labels.repeat(30)
+    chances = fit(vectors, labels, method="lda", C=1e9)[0].scores(vectors)
+    np.testing.assert_array_equal(chances.argmax(1), labels)
+
+
 def test_recalibration_puts_the_medians_at_plus_and_minus_one(rng):
     vectors, labels = draw(rng, [30] * 4, 200)
     for label, scores in enumerate(fit(vectors, labels, recalibrate=True)[0].scores(vectors).T):
@@ -41,14 +78,16 @@ def test_recalibration_puts_the_medians_at_plus_and_minus_one(rng):
         assert medians == pytest.approx((-1, 1), abs=1e-3)
 
 
-def test_a_rare_class_is_not_given_up(rng):
-    classifier = fit(*draw(rng, [400, 12], 4, gap=1.2))[0]
+@pytest.mark.parametrize("method", ["svm", "lda"])
+def test_a_rare_class_is_not_given_up(rng, method):
+    classifier = fit(*draw(rng, [400, 12], 4, gap=1.2), method=method)[0]
     vectors, labels = draw(rng, [500, 500], 4, gap=1.2)
     assert (classifier.scores(vectors).argmax(1) == labels)[labels == 1].mean() > 0.65
 
 
-def test_probabilities_come_true_as_often_as_they_say(rng):
-    classifier = fit(*draw(rng, [150] * 4, 20), C="auto")[0]
+@pytest.mark.parametrize("method", ["svm", "lda"])
+def test_probabilities_come_true_as_often_as_they_say(rng, method):
+    classifier = fit(*draw(rng, [150] * 4, 20), C="auto", method=method)[0]
     vectors, labels = draw(rng, [2000] * 4, 20)
     chances = classifier.probabilities(vectors)
     for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
@@ -82,9 +121,12 @@ def test_mirrors_train_and_their_scores_are_averaged(rng):
     np.testing.assert_array_equal(ignoring.scores(both), fit(vectors, labels)[0].scores(vectors))
 
 
-def test_one_image_per_class_is_enough(rng):
+@pytest.mark.parametrize("method", ["svm", "lda"])
+def test_one_image_per_class_is_enough(rng, method):
     vectors, labels = draw(rng, [1, 1], 8)
-    chances = fit(vectors, labels, C="auto", recalibrate=True)[0].probabilities(vectors)
+    chances = fit(vectors, labels, C="auto", recalibrate=True, method=method)[0].probabilities(
+        vectors
+    )
     np.testing.assert_array_equal(chances.argmax(1), labels)
 
 

@@ -2,6 +2,7 @@ from .errors import PatchpoolError as PatchpoolError
 from .estimators import Activations as Activations
 from .estimators import DenseSift as DenseSift
 from .estimators import Fused as Fused
+from .estimators import LinearDiscriminant as LinearDiscriminant
 from .estimators import LinearSvm as LinearSvm
 from .estimators import Reduction as Reduction
 from .estimators import RegionPooling as RegionPooling

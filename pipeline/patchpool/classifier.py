@@ -1,15 +1,19 @@
-"""The classifier: SVMs with balanced classes, C by cross-validation, and probabilities."""
+"""The classifier: linear, with balanced classes, C by cross-validation, and probabilities."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from patchpool.linear.lda import lda_path
+from patchpool.linear.problem import Problem
+from patchpool.linear.svm import svm_path
 from patchpool.progress import track
 from patchpool.settings.classifiers import ClassifierSettings
-from patchpool.svm import Problem, hyperplanes
 
 _CANDIDATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+_SOLVERS = {"svm": svm_path, "lda": lda_path}
 
 
 class Validation(NamedTuple):
@@ -48,9 +52,9 @@ class Classifier:
         vectors = (vectors if settings.flips else vectors[:, :1]).reshape(-1, vectors.shape[2])
         training = Training(settings, Problem.of(vectors), labels, folds)
         best = training.validate()
-        coefficients, scores = training.problem.solve(training.members, best.C * training.balance)
-        weights, biases = hyperplanes(vectors, coefficients)
-        scale, shift = training.recalibration(scores, training.balance > 0)
+        [solution] = training.solve(training.members, training.balance, [best.C])
+        weights, biases = solution.hyperplanes(vectors)
+        scale, shift = training.recalibration(solution.scores, training.balance > 0)
         weights, biases = weights * scale, (biases[:, None] * scale + shift)[:, 0]
         fitted = cls(settings, weights, biases, np.asarray(best.C), np.asarray(best.sharpness))
         return fitted, softmax(best.sharpness * best.scores)
@@ -65,13 +69,14 @@ class Classifier:
 
 
 class Training:
-    """A training set, with one row of the SVM problem for each view of each image."""
+    """A training set, with one row of the problem for each view of each image."""
 
     def __init__(
         self, settings: ClassifierSettings, problem: Problem, labels: np.ndarray, folds: np.ndarray
     ) -> None:
-        self.settings, self.problem, self.labels = settings, problem, labels
-        self.views = len(problem) // len(labels)
+        self.settings, self.labels = settings, labels
+        self.solve = partial(_SOLVERS[settings.method], problem)
+        self.views = len(problem.rows) // len(labels)
         sizes = np.bincount(labels)
         self.members = np.arange(len(sizes))[:, None] == labels.repeat(self.views)
         self.balance = (sizes.mean() / sizes[labels]).repeat(self.views)
@@ -82,11 +87,9 @@ class Training:
         candidates = _CANDIDATES if self.settings.C == "auto" else (self.settings.C,)
         held_out = np.zeros((len(candidates), *self.members.shape), np.float32)
         for fold in track(np.unique(self.folds), "cross-validation"):
-            seen, solution = self.folds != fold, None
-            for C, unseen_scores in zip(candidates, held_out, strict=True):
-                solution, scores = self.problem.solve(
-                    self.members, C * self.balance * seen, solution
-                )
+            seen = self.folds != fold
+            solutions = self.solve(self.members, self.balance * seen, candidates)
+            for (_, scores, _), unseen_scores in zip(solutions, held_out, strict=True):
                 scale, shift = self.recalibration(scores, seen)
                 unseen_scores[:, ~seen] = scores[:, ~seen] * scale + shift
         by_image = held_out.reshape(*held_out.shape[:2], -1, self.views).mean(axis=3)

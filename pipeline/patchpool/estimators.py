@@ -224,6 +224,13 @@ class LinearSvm(ClassifierMixin, _Estimator, ClassifierSettings):
         return self.classes_[best]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearDiscriminant(LinearSvm):
+    """`LinearSvm` with the other `method`, which suits a backbone's vectors better."""
+
+    method: Literal["svm", "lda"] = "lda"
+
+
 def describe(extractor: Any, images: Iterable[Source], max_side: int) -> Views:
     sources = as_list(images)
 

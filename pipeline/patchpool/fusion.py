@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from patchpool import parallel
 from patchpool.classifier import Training
+from patchpool.linear.problem import Problem, gram
 from patchpool.settings.classifiers import ClassifierSettings
 from patchpool.settings.fusions import FusionSettings
-from patchpool.svm import Problem, gram
 
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
-_JUDGE = ClassifierSettings(C=3.0)
 _MOST_IMAGES = 4000  # Enough to choose one number by, and the Gram matrices stay small.
 
 
@@ -34,12 +34,13 @@ class Fusion:
         if settings.share != "auto":
             return cls(settings, np.asarray(float(settings.share)))
         one, two = gram(first[:, 0]), gram(second[:, 0])
+        judge = ClassifierSettings(method=settings.judge, C=3.0)
 
         def loss(share: float) -> float:
             problem = Problem((1 - share) * one + share * two + 1, is_gram=True)
-            return Training(_JUDGE, problem, labels, folds).validate().loss
+            return Training(judge, problem, labels, folds).validate().loss
 
-        return cls(settings, np.asarray(min(_SHARES, key=loss)))
+        return cls(settings, np.asarray(_SHARES[np.argmin(list(parallel.imap(loss, _SHARES)))]))
 
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Join one image's vectors (views, dimension). A single view serves for both."""

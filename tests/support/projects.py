@@ -39,12 +39,12 @@ summaries:
 reductions:
   compact: {vectors: conv_vlad_fv, sketch: 300, select: 100}
 fusions:
-  fused: {vectors: sift_fisher, other: token}
+  fused: {vectors: sift_fisher, other: token, judge: lda}
 classifiers:
   sift_regions: {vectors: sift_regions, C: 1}
   conv_regions: {vectors: conv_regions}
   compact: {vectors: compact, recalibrate: true}
-  fused: {vectors: fused, C: auto}
+  fused: {vectors: fused, C: auto, method: lda}
 """
 """An entry in every section that needs no download, with each descriptor in each encoder."""
 

@@ -83,8 +83,9 @@ class Entry(NamedTuple):
 
     def made(self, attrs: Mapping[str, Any]) -> bool:
         """Whether a store with these attributes was made from this entry as it is now."""
-        settings = json.loads(json.dumps(asdict(self.settings)))
-        return (settings, self.inputs) == (attrs["settings"], attrs["inputs"])
+        stored = type(self.settings)(**attrs["settings"])  # Keys that it lacks have their defaults.
+        then, now = (json.loads(json.dumps(asdict(one))) for one in (stored, self.settings))
+        return (then, attrs["inputs"]) == (now, self.inputs)
 
     def __str__(self) -> str:
         return f"{self.section}.{self.key}" if self.key else self.section

@@ -33,7 +33,8 @@ fusions:
   best:                       # Tokens tell objects apart; patches, textures and scenes.
     vectors: tokens
     other: patches
-    share: auto               # Cross-validated within the training images.
+    share: auto               # Cross-validated within the training images...
+    judge: lda                # ...with the classifier's own method.
 
 classifiers:                  # Each writes results/NAME/metrics.json.
   probe:
@@ -41,4 +42,5 @@ classifiers:                  # Each writes results/NAME/metrics.json.
     C: auto                   # A number, or auto: cross-validated within the training images.
   best:
     vectors: best
+    method: lda               # Linear discriminant analysis. The default is svm.
     C: auto

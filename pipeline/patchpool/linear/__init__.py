@@ -1,0 +1,1 @@
+"""Linear classifiers, each solved as a weighted sum of its training vectors."""

@@ -141,6 +141,7 @@ stages:
         - pipeline/patchpool/descriptors/trunk.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/errors.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -176,6 +177,7 @@ stages:
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/extraction.py
@@ -210,6 +212,7 @@ stages:
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -245,6 +248,7 @@ stages:
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -306,6 +310,7 @@ stages:
         - pipeline/patchpool/encoding/windows.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -342,6 +347,7 @@ stages:
         - pipeline/patchpool/encoding/vlad.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -372,6 +378,7 @@ stages:
         - pipeline/patchpool/encoding/summary.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -397,6 +404,7 @@ stages:
         - pipeline/patchpool/classifier.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/fusion.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/linear/lda.py
         - pipeline/patchpool/linear/problem.py
         - pipeline/patchpool/linear/svm.py
@@ -427,6 +435,7 @@ stages:
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/errors.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -456,6 +465,7 @@ stages:
         - stages/classifiers.py
         - pipeline/patchpool/classifier.py
         - pipeline/patchpool/errors.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/linear/lda.py
         - pipeline/patchpool/linear/problem.py
         - pipeline/patchpool/linear/svm.py
@@ -507,6 +517,7 @@ stages:
         - pipeline/patchpool/encoding/windows.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -536,6 +547,7 @@ stages:
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
+        - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
         - pipeline/patchpool/progress.py
         - pipeline/patchpool/project/stage.py
@@ -570,6 +582,7 @@ stages:
       - pipeline/patchpool/report/page.py
       - pipeline/patchpool/report/uncertainty.py
       - pipeline/patchpool/spreadsheet.py
+      - pipeline/patchpool/steps.py
       - pipeline/patchpool/store.py
       - pipeline/patchpool/stored/images.py
       - pipeline/patchpool/stored/ragged.py

@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from patchpool.errors import PatchpoolError
-from patchpool.project import launch
+from patchpool.project.execute import run_stage
 from patchpool.store import Draft
 from support.projects import environment
 
@@ -112,7 +112,7 @@ def test_every_stage_gives_the_same_bytes_on_a_cluster(everything, tmp_path):
 
 def run_here(repo, monkeypatch, address):
     monkeypatch.chdir(repo.root)
-    launch.launch(repo.root / f"stages/{address.partition('@')[0]}.py", address)
+    run_stage(repo.root / f"stages/{address.partition('@')[0]}.py", address)
 
 
 FULL_DISK = """

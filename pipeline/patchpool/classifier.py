@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from patchpool.halves import widen
 from patchpool.linear.lda import lda_path
 from patchpool.linear.problem import Problem
 from patchpool.linear.svm import svm_path
@@ -62,7 +63,7 @@ class Classifier:
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """Scores (n, classes), averaged over the views of `vectors` (n, views, dimension)."""
         views = vectors if self.settings.flips else vectors[:, :1]
-        return views.astype(np.float32).mean(axis=1) @ self.weights.T + self.biases
+        return widen(views).mean(axis=1) @ self.weights.T + self.biases
 
     def probabilities(self, vectors: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * self.scores(vectors))

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from patchpool import parallel
+from patchpool.halves import widen
 
 Result = TypeVar("Result")
 Array = Any
@@ -46,7 +47,7 @@ def in_turn(descriptors: np.ndarray, work: Callable[[], Result]) -> Result:
 def to_device(array: np.ndarray, device: str) -> Array:
     """`array` as float32 on `device`."""
     if device == "cpu":
-        return np.asarray(array, np.float32)
+        return widen(array)
     import torch
 
     return torch.tensor(array, device=device).float()

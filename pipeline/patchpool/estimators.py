@@ -25,6 +25,7 @@ from patchpool.errors import PatchpoolError
 from patchpool.fusion import Fusion, judges
 from patchpool.graph import in_batches, step_class, transform
 from patchpool.grids import View
+from patchpool.halves import widen
 from patchpool.reduction.reducer import Reducer
 from patchpool.settings.activations import ActivationSettings
 from patchpool.settings.aggregates import AggregateSettings
@@ -116,8 +117,12 @@ class SoftCodes(TransformerMixin, _Estimator, CodeSettings, DictionarySettings):
 
     def transform(self, X: Views) -> list[Coded]:
         check_is_fitted(self)
-        codes = _each("codes", self._step("codes"), X, self.dictionary_)
-        return [Coded(views, len(self.dictionary_.centres)) for views in codes]
+        coder, words = self._step("codes"), len(self.dictionary_.centres)
+
+        def code(piece: slice) -> list[Coded]:
+            return [Coded(transform("codes", coder, v, self.dictionary_), words) for v in X[piece]]
+
+        return in_batches(code, len(X), "codes")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -195,7 +200,7 @@ class Fused(TransformerMixin, _Estimator, FusionSettings):
         return self._join(*(_with_views(part.transform(X)) for part in self.parts_))
 
     def _join(self, one: np.ndarray, two: np.ndarray) -> np.ndarray:
-        return _plain(list(map(self.fusion_, one, two)))
+        return _plain(np.array(list(map(self.fusion_, one, two))))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -258,20 +263,21 @@ def folds_for(
     return make_folds(Samples(digests, list(map(str, labels)), [], named), range(len(labels)))
 
 
-def _each(section: str, step: Any, images: Any, *learned: Any) -> list[Any]:
-    def work(piece: slice) -> list[Any]:
-        return [transform(section, step, views, *learned) for views in images[piece]]
-
-    return in_batches(work, len(images), section)
-
-
 def _vectors(section: str, step: Any, images: Any, *learned: Any) -> np.ndarray:
-    return _plain(_each(section, step, images, *learned))
+    """Filled in place, since a list of them would take as much memory again."""
+    vectors = np.empty((len(images), *transform(section, step, images[0], *learned).shape), "f4")
+
+    def fill(piece: slice) -> Iterable[None]:
+        for row, views in zip(vectors[piece], images[piece], strict=True):
+            row[:] = widen(transform(section, step, views, *learned))
+        return ()
+
+    in_batches(fill, len(images), section)
+    return _plain(vectors)
 
 
-def _plain(vectors: list[np.ndarray]) -> np.ndarray:
-    stacked = np.array(vectors, np.float32)
-    return stacked[:, 0] if stacked.shape[1] == 1 else stacked
+def _plain(vectors: np.ndarray) -> np.ndarray:
+    return vectors[:, 0] if vectors.shape[1] == 1 else vectors
 
 
 def _with_views(X: Any, dimension: int | None = None) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from patchpool import parallel
 from patchpool.classifier import Training
+from patchpool.halves import widen
 from patchpool.linear.problem import Problem, gram
 from patchpool.settings.classifiers import ClassifierSettings
 from patchpool.settings.fusions import FusionSettings
@@ -45,7 +46,7 @@ class Fusion:
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Join one image's vectors (views, dimension). A single view serves for both."""
         views, share = max(len(first), len(second)), np.float32(self.share)
-        parts = (np.sqrt(1 - share) * first, np.sqrt(share) * second)
+        parts = (np.sqrt(1 - share) * widen(first), np.sqrt(share) * widen(second))
         return np.hstack([np.broadcast_to(part, (views, part.shape[1])) for part in parts])
 
 

@@ -11,7 +11,9 @@ from PIL import Image
 from patchpool import parallel
 from patchpool.fusion import judges
 from patchpool.grids import Described
+from patchpool.halves import narrow
 from patchpool.progress import track
+from patchpool.steps import sources
 
 _STEPS = {  # Imported on demand, so that a model without a backbone never loads torch.
     "sift": "descriptors.sift.Sift",
@@ -28,7 +30,6 @@ _STEPS = {  # Imported on demand, so that a model without a backbone never loads
 }
 EXTRACTORS = ("sift", "activations")
 LEARNERS = ("dictionaries", "regions", "reductions", "fusions", "classifiers")
-_UPSTREAM = ("descriptors", "codes", "vectors", "other", "dictionary", "regions")
 
 
 def step_class(section: str) -> Any:
@@ -53,23 +54,12 @@ Graph = dict[str, Node]
 """Nodes by name, each after those that it reads. The last is the classifier."""
 
 
-def _sources(inputs: Mapping[str, str]) -> list[str]:
-    """The steps among `inputs`: those that give data, then those that give what they learned."""
-    return [inputs[role] for role in _UPSTREAM if role in inputs]
-
-
-def upstream(name: str, inputs_of: Callable[[str], Mapping[str, str]]) -> list[str]:
-    """`name` and the steps that lead to it, each after those that it reads."""
-    before = [step for source in _sources(inputs_of(name)) for step in upstream(source, inputs_of)]
-    return list(dict.fromkeys([*before, name]))
-
-
 def transform(section: str, step: Any, views: Any, *others: Any) -> Any:
     """One image through one step. Vectors are rounded as a store rounds them."""
     if section == "codes":
         return [step(view, *others) for view in views]
     vectors = step(views, *others) if section == "fusions" else [step(v, *others) for v in views]
-    return np.array(vectors, np.float16)
+    return narrow(vectors)
 
 
 def encode(graph: Graph, images: Sequence[Image.Image]) -> np.ndarray:
@@ -112,7 +102,7 @@ def in_batches(work: Callable[[slice], Iterable[Any]], count: int, label: str) -
 
 
 def _apply(graph: Graph, node: Node, outputs: Mapping[str, Any], piece: slice) -> list[Any]:
-    names = _sources(node.inputs)
+    names = sources(node.inputs)
     data = [outputs[name][piece] for name in names if name in outputs]
     learned = [graph[name].step for name in names if name not in outputs]
     return [
@@ -124,8 +114,8 @@ def _fit(
     graph: Graph, node: Node, outputs: Mapping[str, Any], labels: np.ndarray, folds: np.ndarray
 ) -> Any:
     fit, settings = step_class(node.section).fit, node.step.settings
-    data = [outputs[name] for name in _sources(node.inputs)]
-    source = graph[_sources(node.inputs)[0]]
+    data = [outputs[name] for name in sources(node.inputs)]
+    source = graph[sources(node.inputs)[0]]
     dictionary = source.inputs.get("dictionary")
     words = len(graph[dictionary].step.centres) if dictionary else 0
     match node.section:

@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from patchpool.datasets.sources import Source, as_list
 from patchpool.errors import PatchpoolError
 from patchpool.estimators import describe, folds_for, number
-from patchpool.graph import EXTRACTORS, LEARNERS, Node, Unfitted, fit_graph, step_class, upstream
+from patchpool.graph import EXTRACTORS, LEARNERS, Node, Unfitted, fit_graph, step_class
 from patchpool.model import Model
 from patchpool.project.params import check_params
 from patchpool.project.recipes import assign, default_recipe, load_recipe
 from patchpool.project.wiring import Entry
 from patchpool.settings.checking import did_you_mean
+from patchpool.steps import upstream
 from patchpool.stored.weights import weights_path
 
 

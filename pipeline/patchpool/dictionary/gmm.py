@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from patchpool import parallel
 from patchpool.devices import Array, beside, namespace, to_host
@@ -50,8 +51,8 @@ class Mixture:
     def moments(self, points: Array, weights: Array) -> Moments:
         """The moments of `points` (n, dimension), each counted `weights` (n,) times."""
         on_cpu = isinstance(points, np.ndarray)
-        if on_cpu and np.count_nonzero(points[::16]) < _SPARSE * points[::16].size:
-            logits = _sparse_logits(points, self._linear, self._quadratic)
+        if on_cpu and np.count_nonzero(points[::16] != 0) < _SPARSE * points[::16].size:
+            logits = _sparse_logits(points, _bits(points != 0), self._linear, self._quadratic)
         else:
             logits = points @ beside(self._linear, points)
             logits += (points * points) @ beside(self._quadratic, points)
@@ -102,19 +103,28 @@ def _maximise(moments: Moments, least_variance: float) -> Mixture:
     return Mixture(moments.mass / moments.mass.sum(), means, variances)
 
 
+def _bits(flags: np.ndarray) -> np.ndarray:
+    """Each row of `flags`, packed into 64-bit words."""
+    packed = np.zeros((len(flags), -(-flags.shape[1] // 64)), "<u8")
+    octets = np.packbits(flags, axis=1, bitorder="little")
+    packed.view(np.uint8)[:, : octets.shape[1]] = octets
+    return packed
+
+
 @njit(nogil=True, cache=True, fastmath=True)
-def _sparse_logits(points: np.ndarray, linear: np.ndarray, quadratic: np.ndarray) -> np.ndarray:
+def _sparse_logits(
+    points: np.ndarray, non_zero: np.ndarray, linear: np.ndarray, quadratic: np.ndarray
+) -> np.ndarray:
     logits = np.zeros((len(points), linear.shape[1]), np.float32)
-    active = np.empty(points.shape[1] + 1, np.uint32)
     for i in range(len(points)):
-        point, row, count = points[i], logits[i], np.uint32(0)
-        for d in range(len(point)):
-            active[count] = d
-            count += np.uint32(point[d] != 0)
-        for d in active[:count]:
-            value = point[d]
-            for k in range(len(row)):
-                row[k] += value * (linear[d, k] + value * quadratic[d, k])
+        point, row = points[i], logits[i]
+        for word, bits in enumerate(non_zero[i]):
+            while bits:
+                d = np.uint64(64 * word) + trailing_zeros(bits)  # type: ignore[call-arg]
+                bits &= bits - np.uint64(1)
+                value = point[d]
+                for k in range(len(row)):
+                    row[k] += value * (linear[d, k] + value * quadratic[d, k])
     return logits
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from patchpool.encoding.normalise import signed_root, unit_length
 from patchpool.errors import PatchpoolError
 from patchpool.grids import Grid, View
+from patchpool.halves import widen
 from patchpool.settings.summaries import SummarySettings
 
 
@@ -25,8 +26,8 @@ class Summariser:
         if self.settings.pooling == "token":
             if grid.token is None:
                 raise PatchpoolError("Only a backbone has a token: use `pooling: mean` for SIFT.")
-            return grid.token.astype(np.float32)
-        points = grid.values.reshape(-1, grid.values.shape[2]).astype(np.float32)
+            return widen(grid.token)
+        points = widen(grid.values).reshape(-1, grid.values.shape[2])
         if self.settings.pooling == "mean":
             return points.mean(axis=0)
         # The matrix is symmetric, so half of it, scaled, gives the same inner products.

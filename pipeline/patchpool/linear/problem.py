@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from patchpool import parallel
+from patchpool.halves import widen
 from patchpool.progress import track
 
 _SLAB = 4096  # Columns that are turned into float32 at a time.
@@ -51,7 +52,7 @@ class Solution(NamedTuple):
     def hyperplanes(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights (classes, dimension) and biases (classes,)."""
         slabs = parallel.imap(
-            lambda slab: self.coefficients @ vectors[:, slab].astype(self.coefficients.dtype),
+            lambda slab: self.coefficients @ widen(vectors[:, slab]),
             parallel.pieces(vectors.shape[1], _SLAB),
         )
         weights = np.concatenate(list(slabs), axis=1, dtype=np.float32)
@@ -67,7 +68,7 @@ def gram(vectors: np.ndarray) -> np.ndarray:
     slab = np.empty((count, min(_SLAB, dimension)), np.float32)
 
     def convert(band: slice) -> None:
-        single[band] = vectors[band, columns]
+        single[band] = widen(vectors[band, columns])
 
     def multiply(tile: tuple[slice, slice]) -> None:
         products[tile] += single[tile[0]] @ single[tile[1]].T

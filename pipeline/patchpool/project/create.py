@@ -17,7 +17,7 @@ from patchpool.datasets.listing import bullets, files_under, require_classes
 from patchpool.datasets.table import list_table
 from patchpool.errors import NEEDS_DEEP, PatchpoolError
 from patchpool.progress import track
-from patchpool.project.launch import PIN
+from patchpool.project.execute import PIN
 from patchpool.project.params import check_params
 from patchpool.project.recipes import assign, editor, load_recipe
 from patchpool.settings.checking import check_settings

@@ -6,13 +6,13 @@ import numpy as np
 
 from patchpool.datasets.splits import make_folds
 from patchpool.errors import PatchpoolError
-from patchpool.graph import EXTRACTORS, LEARNERS, Graph, Node, fit_graph, step_class, upstream
+from patchpool.graph import EXTRACTORS, LEARNERS, Graph, Node, fit_graph, step_class
 from patchpool.model import Model
 from patchpool.project.history import History
 from patchpool.project.params import read_params
 from patchpool.project.stage import store_path
 from patchpool.settings.checking import did_you_mean
-from patchpool.steps import settings_class
+from patchpool.steps import settings_class, upstream
 from patchpool.store import Store, merge_lineage
 from patchpool.stored.fitted import read_fitted
 from patchpool.stored.grids import Grids

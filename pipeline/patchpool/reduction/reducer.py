@@ -9,6 +9,7 @@ import numpy as np
 from patchpool import parallel
 from patchpool.encoding.normalise import signed_root, unit_length
 from patchpool.errors import PatchpoolError
+from patchpool.halves import widen
 from patchpool.reduction.mutual_information import most_informative, mutual_information
 from patchpool.reduction.tensor_sketch import draw_hashes, tensor_sketch
 from patchpool.settings.reductions import ReductionSettings
@@ -58,12 +59,12 @@ class Reducer:
 
     def __call__(self, vector: np.ndarray) -> np.ndarray:
         vector = self._sketch(vector)
-        return unit_length((vector if self.kept is None else vector[self.kept]).astype(np.float32))
+        return unit_length(widen(vector if self.kept is None else vector[self.kept]))
 
     def _sketch(self, vector: np.ndarray) -> np.ndarray:
         if self.blocks is None or self.buckets is None or self.signs is None:
             return vector
-        matrix = vector.astype(np.float32).reshape(self.blocks.sum(), -1)
+        matrix = widen(vector).reshape(self.blocks.sum(), -1)
         parts = np.split(matrix, self.blocks.cumsum()[:-1])
         sizes = _shares(self.settings.sketch or 0, self.blocks.tolist())
         sketches = map(tensor_sketch, parts, self.buckets, self.signs, sizes)

@@ -9,6 +9,7 @@ import numpy as np
 from patchpool.metrics import precision_and_recall, summarise
 from patchpool.project.results import confusions
 from patchpool.report.uncertainty import accuracy_interval, difference_interval
+from patchpool.steps import upstream
 from patchpool.store import Store
 from patchpool.stored.splits import Splits
 
@@ -43,6 +44,8 @@ class Contents:
         ]
         boldness = np.where(tested & ~right, store.read("confidence"), 0)
         boldest = np.argsort(-boldness.max(axis=0), kind="stable")[:_SHOWN]
+        lineage = store.lineage
+        steps = upstream(f"classifiers/{name}", lambda step: lineage[step]["inputs"])
         return {
             "name": name,
             **summarise(each, store.attrs["dimension"]),
@@ -52,7 +55,7 @@ class Contents:
                 for other in self._predicted.values()
             ],
             "C": sorted(set(store.read("C").tolist())),
-            "steps": [store.lineage[step] for step in _before(store, f"classifiers/{name}")],
+            "steps": [lineage[step] for step in steps],
             "classes": np.column_stack(
                 [*precision_and_recall(counts), counts.sum(axis=1)]
             ).tolist(),
@@ -111,13 +114,6 @@ class Contents:
         worst = doubts.argmax(axis=0)
         shown = [(i, self._predicted[judge][worst[i], i], confidence[worst[i], i]) for i in flagged]
         return {"judge": judge, "count": len(flagged), "shown": shown[:_MOST_SUSPECTS]}
-
-
-def _before(store: Store, name: str) -> list[str]:
-    """The steps that lead to `name`, in order."""
-    inputs = store.lineage[name]["inputs"].values()
-    sources = [n for n in inputs if n in store.lineage and not n.startswith(("dataset/", "split/"))]
-    return list(dict.fromkeys([*(step for n in sources for step in _before(store, n)), name]))
 
 
 def _saw_labels(store: Store) -> bool:

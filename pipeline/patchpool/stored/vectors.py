@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from patchpool import parallel
+from patchpool.halves import narrow
 from patchpool.project.stage import Stage
 from patchpool.store import Store
 
@@ -18,12 +18,12 @@ _CHUNK_BYTES = 32 << 20
 
 def write_vectors(
     stage: Stage,
-    encode: Callable[[int, slice], Iterable[ArrayLike]],
+    encode: Callable[[int, slice], Iterable[np.ndarray | list[np.ndarray]]],
     splits: int,
     images: int,
 ) -> None:
     """Store `encode(split, piece)`, which yields the vectors of each image's views."""
-    first = np.array(list(encode(0, slice(0, 1))), np.float16)
+    first = narrow(np.array(list(encode(0, slice(0, 1)))))
     size = min(max(_CHUNK_BYTES // first.nbytes, 16), 256)
     draft, inner = stage.draft, first.shape[1:]
     draft.create("vectors", (splits, images, *inner), first.dtype, (1, min(size, images), *inner))
@@ -31,7 +31,7 @@ def write_vectors(
     def write(task: tuple[int, slice]) -> None:
         vectors = np.empty((task[1].stop - task[1].start, *inner), np.float16)
         for row, views in zip(vectors, encode(*task), strict=True):
-            row[:] = views
+            row[:] = narrow(views)
         draft.write("vectors", task, vectors)
 
     stage.run(write, list(product(range(splits), parallel.pieces(images, size))))

@@ -1,10 +1,8 @@
 """`dvc repro` against the in-memory script, and the time of everything else that users wait for."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
 from itertools import count
 from pathlib import Path
@@ -13,12 +11,8 @@ from statistics import median
 import numpy as np
 
 from patchpool import Project
+from processes import run
 from timing import OURS, Race, seconds
-
-
-def run(folder, *command, **more):
-    options = {"cwd": folder, "env": os.environ | more, "capture_output": True, "text": True}
-    return subprocess.run(list(map(str, command)), check=True, **options).stdout
 
 
 class Trial:

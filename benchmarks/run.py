@@ -10,7 +10,7 @@ from patchpool.datasets.folders import list_folders
 from timing import machine_rates, run_race
 
 STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
-PARTS = "pipeline", *STEPS, "backbone", "gpu"
+PARTS = "pipeline", *STEPS, "trees", "backbone", "gpu"
 
 
 def races(parts, images, scratch):
@@ -27,11 +27,18 @@ def races(parts, images, scratch):
 
         steps = Steps(entries)
         yield from (getattr(steps, name)() for name in chosen)
-    if {"backbone", "gpu"} & set(parts):
-        from backbone import backbone_race, gpu_encoder_races
+    if "trees" in parts:
+        from trees import trees_race
 
-        yield from [backbone_race(entries, scratch)] if "backbone" in parts else []
-        yield from gpu_encoder_races(entries) if "gpu" in parts else []
+        yield trees_race(images, scratch)
+    if "backbone" in parts:
+        from backbone import backbone_race
+
+        yield backbone_race(entries, scratch)
+    if "gpu" in parts:
+        from gpu_encoders import gpu_encoder_races
+
+        yield from gpu_encoder_races(entries)
 
 
 if __name__ == "__main__":

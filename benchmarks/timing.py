@@ -17,8 +17,8 @@ class Race(NamedTuple):
     runners: Mapping[str, Callable[[], Any]]
     """Ours first. Each returns its result."""
     target: float
-    judge: Callable[[Any, Any], tuple[bool, str]]
-    """Whether a peer's result agrees with ours, and how closely."""
+    judge: Callable[[Any, Any], tuple[bool, str]] | None = None
+    """Whether a peer's result agrees with ours, and how closely. None: they do other work."""
     multiplies: float = 0
     """The multiply-adds that the plain algorithm needs, for the floor of a float32 product."""
     bytes_moved: float = 0
@@ -76,7 +76,7 @@ def run_race(race: Race, rounds: int, rates: tuple[float, float]) -> bool:
     all_agree = True
     for name, theirs in times.items():
         ratios = [peer / own for peer, own in zip(theirs, ours, strict=False)]
-        agrees, closeness = race.judge(results[OURS], results[name])
+        agrees, closeness = race.judge(results[OURS], results[name]) if race.judge else (True, "")
         all_agree &= agrees
         print(
             f"  {name:28}{median(theirs):8.3g} s {median(ratios):7.1f}× "

@@ -34,14 +34,18 @@ def _gpus() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def device_for(descriptors: np.ndarray) -> str:
-    """Where to work on these descriptors. SIFT's bytes stay on the CPU and never need torch."""
-    return "cpu" if descriptors.dtype == np.uint8 else best_device()
+def device_for(descriptors: np.ndarray, is_heavy: bool) -> str:
+    """Where to encode these descriptors. SIFT's bytes stay on the CPU and never need torch.
+
+    So does light work, unless a device is chosen: a core finishes it while a GPU is being asked.
+    """
+    is_wanted = is_heavy or os.environ.get("PATCHPOOL_DEVICE")
+    return best_device() if is_wanted and descriptors.dtype != np.uint8 else "cpu"
 
 
-def in_turn(descriptors: np.ndarray, work: Callable[[], Result]) -> Result:
-    """Do some work on descriptors. On a GPU workers take turns, or they slow each other."""
-    return work() if device_for(descriptors) == "cpu" else parallel.alone(work)
+def in_turn(device: str, work: Callable[[], Result]) -> Result:
+    """Do some work on `device`. On a GPU workers take turns, or they slow each other."""
+    return work() if device == "cpu" else parallel.alone(work)
 
 
 def to_device(array: np.ndarray, device: str) -> Array:

@@ -49,7 +49,7 @@ class Dictionary:
     def fit(cls, settings: DictionarySettings, images: Described) -> Self:
         """Learn from an equal share of every image's descriptors."""
         values, places = _sample(settings, images)
-        device = device_for(next(iter(images[:1]))[0][0].values)
+        device = _device(settings, next(iter(images[:1]))[0])
         if len(values) < settings.words:
             raise PatchpoolError(
                 f"The training images give {len(values)} descriptors, fewer than the "
@@ -81,6 +81,10 @@ class Dictionary:
             raise PatchpoolError("Fisher vectors need a dictionary with `method: gmm`.")
         return Mixture(self.priors, self.means, self.variances)
 
+    def device_for(self, view: View) -> str:
+        """Where `prepare` puts this view's descriptors."""
+        return _device(self.settings, view)
+
     def prepare(self, view: View) -> Iterator[Points]:
         """A view's descriptors, in the space that the words live in, a part at a time."""
         for points in _refine(self.settings, view):
@@ -96,9 +100,13 @@ class Dictionary:
         return values
 
 
+def _device(settings: DictionarySettings, view: View) -> str:
+    return device_for(view[0].values, is_heavy=max(settings.pool_sizes) > 1)
+
+
 def _refine(settings: DictionarySettings, view: View) -> Iterator[Points]:
     """Grid by grid on a CPU, to stay in its cache. All at once on a GPU, to need fewer calls."""
-    device = device_for(view[0].values)
+    device = _device(settings, view)
     grids = (
         pooled
         for grid in view
@@ -153,7 +161,7 @@ def _sample(settings: DictionarySettings, images: Described) -> tuple[np.ndarray
         for views in images[piece]:
             share = -(-settings.samples // (len(images) * len(views)))
             for view in views:
-                drawn += in_turn(view[0].values, partial(draw, view, share, rng))
+                drawn += in_turn(_device(settings, view), partial(draw, view, share, rng))
         return drawn
 
     pieces = parallel.pieces(len(images), 32)

@@ -22,7 +22,9 @@ class Aggregator:
     settings: AggregateSettings
 
     def __call__(self, view: View, dictionary: Dictionary) -> np.ndarray:
-        clusters, moments = in_turn(view[0].values, partial(self._sum, view, dictionary))
+        clusters, moments = in_turn(
+            dictionary.device_for(view), partial(self._sum, view, dictionary)
+        )
         parts = [vlad_vector(dictionary.centres, *clusters)] if clusters else []
         parts += (
             [fisher_vector(moments, dictionary.mixture, self.settings.balance)] if moments else []

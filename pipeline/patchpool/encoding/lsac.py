@@ -27,7 +27,7 @@ class Coder:
                 for grid in self._code(points, dictionary)
             ]
 
-        return in_turn(view[0].values, code)
+        return in_turn(dictionary.device_for(view), code)
 
     def _code(self, points: Points, dictionary: Dictionary) -> View:
         neighbours = min(self.settings.neighbours, len(dictionary.centres))

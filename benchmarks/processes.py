@@ -1,0 +1,17 @@
+"""Commands and single stages, run as users and DVC run them."""
+
+import os
+import shutil
+import subprocess
+
+
+def run(folder, *command, **more):
+    options = {"cwd": folder, "env": os.environ | more, "capture_output": True, "text": True}
+    return subprocess.run(list(map(str, command)), check=True, **options).stdout
+
+
+def run_stage(root, address, store):
+    """Make `store` anew, from the start of the stage's process to its end."""
+    shutil.rmtree(root / f"data/{store}.zarr", ignore_errors=True)
+    script = f"stages/{address.partition('@')[0]}.py"
+    run(root, "python", "-m", "patchpool.project.launch", script, DVC_STAGE=address)

@@ -1,0 +1,77 @@
+"""Stages that are forked from a standby behave like processes of their own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from support.projects import environment
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a standby")
+
+STAGE = """
+import os, sys, time
+from pathlib import Path
+
+def main(stage):
+    print("numba" in sys.modules, os.getppid(), os.environ["MARK"], file=sys.stderr)
+    Path("pid.partial").write_text(str(os.getpid()))
+    Path("pid.partial").replace("pid")
+    {then}
+"""
+
+
+@pytest.fixture
+def two_stages(repo):
+    """A project whose report runs second, and does what the test says."""
+
+    def prepare(then):
+        (repo.root / "stages/report.py").write_text(STAGE.format(then=then))
+        repo.set("classifiers.spm.C", 2)
+        return repo
+
+    return prepare
+
+
+def has_ended(pid):
+    for _ in range(500):
+        try:
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.02)
+    return False
+
+
+@pytest.mark.parametrize("shell", ["/bin/bash", "/bin/sh"])
+def test_later_stages_start_loaded_and_the_standby_ends_with_dvc(two_stages, shell):
+    repo = two_stages("Path('results/report.html').touch()")
+    repo.repro(SHELL=shell, MARK="marked")
+    [(loaded, standby, _)] = [row.split() for row in repo.output.splitlines() if "marked" in row]
+    assert loaded == "True"
+    assert has_ended(int(standby))
+
+
+def test_a_stage_that_dies_fails_the_run(two_stages):
+    repo = two_stages("Path('results/report.html').touch(); os.kill(os.getpid(), 9)")
+    repo.repro(ok=False, MARK="")
+    assert "The stage was killed" in repo.output
+
+
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGKILL])
+def test_ending_the_command_ends_its_work(two_stages, kind):
+    repo = two_stages("time.sleep(600)")
+    options = {"cwd": repo.root, "env": environment(MARK=""), "stderr": subprocess.PIPE}
+    with subprocess.Popen(["dvc", "repro"], **options) as dvc:
+        while not (repo.root / "pid").exists():
+            assert dvc.poll() is None
+            time.sleep(0.02)
+        os.kill(psutil.Process(dvc.pid).children(recursive=True)[-1].pid, kind)
+        assert has_ended(int((repo.root / "pid").read_text()))
+        assert b"Traceback" not in dvc.stderr.read()
+        assert dvc.wait()

@@ -12,9 +12,7 @@ SHOWN = 6
 
 def main(stage: Stage) -> None:
     images, descriptors = Images(stage.open("images")), Grids(stage.open("descriptors"))
-    some = range(
-        min(SHOWN, len(images))
-    )  # Their order is that of a hash, so these are a fair draw.
+    some = range(len(images))[:SHOWN]  # Their order is that of a hash, so this is a fair draw.
     pairs = zip(images.read(some), descriptors.read(some), strict=True)
     stage.draft.put("panels", np.array([map_panel(image, views[0][0]) for image, views in pairs]))
     stage.seal()

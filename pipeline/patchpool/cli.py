@@ -188,6 +188,7 @@ def upgrade() -> None:
     from patchpool.project.create import upgrade_project
 
     upgrade_project(Path())
+    print("Updated dvc.yaml and stages/. Commit them, and run `dvc repro`.")
 
 
 def main() -> None:

@@ -267,10 +267,10 @@ def _vectors(section: str, step: Any, images: Any, *learned: Any) -> np.ndarray:
     """Filled in place, since a list of them would take as much memory again."""
     vectors = np.empty((len(images), *transform(section, step, images[0], *learned).shape), "f4")
 
-    def fill(piece: slice) -> Iterable[None]:
+    def fill(piece: slice) -> np.ndarray:
         for row, views in zip(vectors[piece], images[piece], strict=True):
             row[:] = widen(transform(section, step, views, *learned))
-        return ()
+        return vectors[piece]
 
     in_batches(fill, len(images), section)
     return _plain(vectors)

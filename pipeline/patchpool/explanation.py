@@ -44,10 +44,8 @@ def explain(model: Model, source: Source, cells: int | None = None) -> Explanati
     image = load_image(source, model.max_side)
     blurred = image.filter(ImageFilter.GaussianBlur(max(image.size) / 12))
     span = max(2, cells // 4)
-    corners = [
-        (cells, cells),
-        *product(range(1 - span, cells), repeat=2),
-    ]  # The first hides nothing.
+    outside = cells, cells  # A window there hides nothing.
+    corners = [outside, *product(range(1 - span, cells), repeat=2)]
 
     def hide(row: int, column: int) -> Image.Image:
         edges = np.clip([column, row, column + span, row + span], 0, cells) / cells

@@ -106,9 +106,8 @@ def _read_deep(opened: Image.Image, content: bytes) -> Image.Image:
     import imagecodecs
 
     exif = opened.getexif()
-    values = (imagecodecs.png_decode if opened.format == "PNG" else imagecodecs.tiff_decode)(
-        content
-    )
+    read = imagecodecs.png_decode if opened.format == "PNG" else imagecodecs.tiff_decode
+    values = read(content)
     is_planar = opened.format == "TIFF" and exif.get(ExifTags.Base.PlanarConfiguration) == 2
     image = from_array(np.moveaxis(values, 0, 2) if is_planar else values)
     image.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)

@@ -16,16 +16,8 @@ _IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"),
     *(".avif", ".bmp", ".gif", ".ppm", ".pgm", ".jp2"),
 }
-_RAW_SUFFIXES = {
-    ".arw",
-    ".cr2",
-    ".dng",
-    ".nef",
-    ".orf",
-    ".pef",
-    ".rw2",
-    ".thm",
-}  # Only previews open.
+_RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".nef", ".orf", ".pef", ".rw2", ".thm"}
+"""These would open, but only as their small previews."""
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _PARTS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),

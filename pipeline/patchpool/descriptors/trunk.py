@@ -217,9 +217,7 @@ def _read(path: Path) -> Mapping[str, Any]:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
-        state = torch.load(
-            path, map_location="cpu", weights_only=True
-        )  # Tensors only: runs no code.
+        state = torch.load(path, map_location="cpu", weights_only=True)  # Runs no code.
         return state.get("state_dict", state)
     except (OSError, EOFError, RuntimeError, SafetensorError, pickle.UnpicklingError):
         raise PatchpoolError(

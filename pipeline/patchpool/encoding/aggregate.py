@@ -25,10 +25,11 @@ class Aggregator:
         clusters, moments = in_turn(
             dictionary.device_for(view), partial(self._sum, view, dictionary)
         )
-        parts = [vlad_vector(dictionary.centres, *clusters)] if clusters else []
-        parts += (
-            [fisher_vector(moments, dictionary.mixture, self.settings.balance)] if moments else []
-        )
+        parts = []
+        if clusters:
+            parts.append(vlad_vector(dictionary.centres, *clusters))
+        if moments:
+            parts.append(fisher_vector(moments, dictionary.mixture, self.settings.balance))
         return unit_length(np.concatenate(parts))
 
     def _sum(self, view: View, dictionary: Dictionary) -> tuple[Any, Moments | None]:

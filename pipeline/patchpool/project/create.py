@@ -66,9 +66,7 @@ def create_project(
         shutil.copyfile(source, root / IMAGES / name)
     if copies:
         _run(root, sys.executable, "-m", "dvc", "add", IMAGES)
-    if (
-        is_new
-    ):  # `dvc exp run` needs a first commit. Without a git identity, that is left to the user.
+    if is_new:  # `dvc exp run` needs a first commit. Without a git identity, the user makes it.
         tracked = [name for name in ours if name != IMAGES and (root / name).exists()]
         _run(root, "git", "add", *tracked)
         _run(root, "git", "commit", "-m", f"Start from patchpool's recipe {recipe}", check=False)

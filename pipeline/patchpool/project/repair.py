@@ -20,19 +20,20 @@ def repair() -> Iterator[Path]:
             yield lock
     history = History()
     for path in sorted(Path("data").glob("[!.]*/**/*.zarr")):
-        if _is_whole(path):
-            continue
-        shutil.rmtree(path)
-        for version in history.versions(path):
-            files = history.files(version)
-            if all(file.exists() for file in files.values()) and not _is_whole(path, files):
-                altered = [
-                    file for file in files.values() if md5(file) != file.parent.name + file.name
-                ]
-                # With none altered, DVC recorded the store when it was already damaged.
-                for file in altered or [history.object(version)]:
-                    file.unlink(missing_ok=True)
-        yield path
+        if not _is_whole(path):
+            shutil.rmtree(path)
+            for version in history.versions(path):
+                _evict_if_damaged(history, path, version)
+            yield path
+
+
+def _evict_if_damaged(history: History, path: Path, version: str) -> None:
+    files = history.files(version)
+    if all(file.exists() for file in files.values()) and not _is_whole(path, files):
+        altered = [file for file in files.values() if md5(file) != file.parent.name + file.name]
+        # With none altered, DVC recorded the store when it was already damaged.
+        for file in altered or [history.object(version)]:
+            file.unlink(missing_ok=True)
 
 
 def _is_whole(path: Path, files: Mapping[str, Path] | None = None) -> bool:

@@ -5,6 +5,7 @@ With posteriors `q`, and `z = (x - mean) / deviation`, component `k` contributes
 """
 
 import numpy as np
+from numba import njit
 
 from patchpool.dictionary.gmm import NEGLIGIBLE, Mixture, Moments
 from patchpool.encoding.normalise import signed_root, unit_length
@@ -16,13 +17,27 @@ def fisher_vector(moments: Moments, mixture: Mixture, balance: bool = False) -> 
     With `balance`, every block gets the same length, as in VLAD, so that no common texture drowns
     the rest.
     """
-    used = np.flatnonzero(moments.mass)
-    mass, first, second = moments.mass[used, None], moments.first[used], moments.second[used]
-    means, variances = mixture.means[used], mixture.variances[used]
-    priors = np.maximum(mixture.priors[used, None], NEGLIGIBLE)
-    shift = first - mass * means
-    blocks = np.zeros((2, *mixture.means.shape), np.float32)
-    blocks[0, used] = shift / np.sqrt(priors * variances)
-    blocks[1, used] = ((second - means * (first + shift)) / variances - mass) / np.sqrt(2 * priors)
+    blocks = _gradients(
+        *moments[:3], np.maximum(mixture.priors, NEGLIGIBLE), mixture.means, mixture.variances
+    )
     blocks = unit_length(signed_root(blocks)) if balance else signed_root(blocks)
     return unit_length(blocks.reshape(-1))  # This also cancels the 1 / N.
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _gradients(
+    mass: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    priors: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+) -> np.ndarray:
+    blocks = np.zeros((2, *means.shape), np.float32)
+    for k in np.flatnonzero(mass):
+        for d in range(means.shape[1]):
+            shift = first[k, d] - mass[k] * means[k, d]
+            squares = second[k, d] - means[k, d] * (first[k, d] + shift)
+            blocks[0, k, d] = shift / np.sqrt(priors[k] * variances[k, d])
+            blocks[1, k, d] = (squares / variances[k, d] - mass[k]) / np.sqrt(2 * priors[k])
+    return blocks

@@ -1,6 +1,7 @@
 """The two normalisations that every encoding uses."""
 
 import numpy as np
+from numba import njit
 
 from patchpool.devices import Array, namespace
 
@@ -12,5 +13,6 @@ def unit_length(vectors: Array) -> Array:
     return vectors / lengths.clip(min=1e-20)[..., None]
 
 
+@njit(nogil=True, cache=True)  # One pass, where NumPy takes three.
 def signed_root(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(np.abs(values)), values)

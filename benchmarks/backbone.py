@@ -12,14 +12,15 @@ from processes import run, run_stage
 from timing import OURS, Race
 
 
-def backbone_race(entries, scratch):
+def backbone_race(entries, scratch, precision):
     """Both are timed as whole processes, from files to files."""
-    device, root = best_device(), scratch / "backbone"
-    entries = entries[: 200 if device == "cpu" else None]
+    device, root = best_device(), scratch / precision
+    entries = entries[: 120 if device == "cpu" else None]
     for number, entry in enumerate(entries):
         (folder := scratch / "some" / str(number % 2)).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(entry.file, folder / f"{number:06}{entry.file.suffix}")
-    options = "--recipe", "vlad-fv", "--set", "activations.conv.size=448"
+    changes = "size=448", f"precision={precision}"
+    options = "--recipe=vlad-fv", *(f"--set=activations.conv.{change}" for change in changes)
     run(scratch, "patchpool", "init", root, "--images", scratch / "some", *options)
     run(root, "dvc", "repro", "split")
 
@@ -38,11 +39,11 @@ def backbone_race(entries, scratch):
             root, "python", Path(__file__).with_name("plain_loop.py"), device
         ),
     }
-    title = f"VGG-16 at 448 px, {len(entries):,} images, on {device}"
+    title = f"VGG-16 at 448 px, {len(entries):,} images, on {device}, {precision}"
     return Race(
         title,
         runners,
-        2.3,
+        2.3 if precision == "mixed" else 1,
         judge,
         61.4e9 * len(entries) * (device == "cpu"),
         warms_up=False,

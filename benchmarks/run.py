@@ -10,7 +10,7 @@ from patchpool.datasets.folders import list_folders
 from timing import machine_rates, run_race
 
 STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
-PARTS = "pipeline", *STEPS, "trees", "backbone", "gpu"
+PARTS = "pipeline", *STEPS, "trees", "backbone", "backbone32", "gpu"
 
 
 def races(parts, images, scratch):
@@ -31,10 +31,11 @@ def races(parts, images, scratch):
         from trees import trees_race
 
         yield trees_race(images, scratch)
-    if "backbone" in parts:
-        from backbone import backbone_race
+    for part, precision in (("backbone", "mixed"), ("backbone32", "float32")):
+        if part in parts:
+            from backbone import backbone_race
 
-        yield backbone_race(entries, scratch)
+            yield backbone_race(entries, scratch, precision)
     if "gpu" in parts:
         from gpu_encoders import gpu_encoder_races
 

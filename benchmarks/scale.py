@@ -5,6 +5,7 @@ nearly alike, so the accuracies mean nothing.
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
 import time
@@ -15,9 +16,9 @@ from pathlib import Path
 import psutil
 from PIL import Image
 
-from end_to_end import run
 from patchpool import parallel
 from patchpool.datasets.folders import list_folders
+from processes import run
 
 
 def multiply(entries, times, root):
@@ -34,15 +35,17 @@ def multiply(entries, times, root):
 def watch(project, *targets):
     """Run `dvc repro`, and return each stage's seconds and peak resident bytes."""
     seconds, peaks, last = Counter(), Counter(), time.monotonic()
-    dvc = psutil.Popen(["dvc", "repro", *targets], cwd=project, stdout=subprocess.DEVNULL)
+    command = ["dvc", "repro", *targets]
+    dvc = psutil.Popen(command, cwd=project, stdout=subprocess.DEVNULL, process_group=0)
     while dvc.poll() is None:
         time.sleep(0.05)
         passed, last = time.monotonic() - last, time.monotonic()
-        with suppress(psutil.Error, KeyError):
-            for child in dvc.children(recursive=True)[-1:]:
-                stage = child.environ()["DVC_STAGE"]
-                seconds[stage] += passed
-                peaks[stage] = max(peaks[stage], child.memory_info().rss)
+        with suppress(psutil.Error, ProcessLookupError, KeyError, IndexError):
+            stage = dvc.children()[0].environ()["DVC_STAGE"]
+            seconds[stage] += passed
+            for pid in psutil.pids():  # A stage that the standby forks is no child of DVC's.
+                if pid != dvc.pid and os.getpgid(pid) == dvc.pid:
+                    peaks[stage] = max(peaks[stage], psutil.Process(pid).memory_info().rss)
     if dvc.returncode:
         raise SystemExit("dvc repro failed")
     return seconds, peaks

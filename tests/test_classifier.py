@@ -5,9 +5,11 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.svm import LinearSVC
 
 from patchpool.classifier import Classifier
+from patchpool.fusion import Fusion
 from patchpool.linear import lda
 from patchpool.metrics import confusion, summarise
 from patchpool.settings.classifiers import ClassifierSettings
+from patchpool.settings.fusions import FusionSettings
 
 
 def draw(rng, sizes, dimension, gap=2):
@@ -128,6 +130,25 @@ def test_one_image_per_class_is_enough(rng, method):
         vectors
     )
     np.testing.assert_array_equal(chances.argmax(1), labels)
+
+
+@pytest.mark.parametrize("dimension", [8, 200])
+def test_lda_bears_a_class_that_one_fold_holds_whole(rng, dimension):
+    vectors, labels = draw(rng, [20, 1, 20], dimension, gap=12)
+    classifier, held_out = fit(vectors, labels, method="lda", C="auto")
+    np.testing.assert_array_equal(classifier.scores(vectors).argmax(1), labels)
+    np.testing.assert_array_equal(held_out.argmax(1) == labels, labels != 1)
+
+
+@pytest.mark.parametrize("judge", ["svm", "lda"])
+def test_a_fusion_favours_the_part_that_tells_classes_apart(rng, judge):
+    (telling, labels), noise = draw(rng, [40] * 3, 30), draw(rng, [40] * 3, 30, gap=0)[0]
+
+    def share(*parts):
+        return Fusion.fit(FusionSettings(judge=judge), *parts, labels, np.arange(120) % 5).share
+
+    assert share(telling, noise) <= 0.15
+    assert share(noise, telling) >= 0.85
 
 
 def test_metrics_are_scikit_learns(rng):

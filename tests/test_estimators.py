@@ -12,6 +12,7 @@ from patchpool import (
     DenseSift,
     Fused,
     ImageClassifier,
+    LinearDiscriminant,
     LinearSvm,
     PatchpoolError,
     Reduction,
@@ -35,8 +36,9 @@ def regions():
     )
 
 
-def test_a_pipeline_cross_validates(data):
-    assert cross_val_score(make_pipeline(regions(), LinearSvm()), *data, cv=2).mean() > 0.7
+@pytest.mark.parametrize("kind", [LinearSvm, LinearDiscriminant])
+def test_a_pipeline_cross_validates(data, kind):
+    assert cross_val_score(make_pipeline(regions(), kind()), *data, cv=2).mean() > 0.7
 
 
 def test_a_grid_search_reaches_every_step(data):

@@ -63,34 +63,34 @@ pooled:
   f_l2: {codes: lsac, regions: f, levels: [1, 3, 5]}
   f_l3: {codes: lsac, regions: f, levels: [0, 1, 2, 3, 4, 5]}
 
-classifiers:
-  spm: {vectors: spm, C: 1}
-  regions: {vectors: regions, C: 1}
-  spm_level0: {vectors: spm_level0, C: 1}
-  spm_level2: {vectors: spm_level2, C: 1}
-  spm_level4: {vectors: spm_level4, C: 1}
-  spm_level6: {vectors: spm_level6, C: 1}
-  level1: {vectors: level1, C: 1}
-  level2: {vectors: level2, C: 1}
-  level3: {vectors: level3, C: 1}
-  level4: {vectors: level4, C: 1}
-  level5: {vectors: level5, C: 1}
-  level6: {vectors: level6, C: 1}
-  a_l1: {vectors: a_l1, C: 1}
-  a_l2: {vectors: a_l2, C: 1}
-  a_l3: {vectors: a_l3, C: 1}
-  b_l1: {vectors: b_l1, C: 1}
-  b_l2: {vectors: b_l2, C: 1}
-  b_l3: {vectors: b_l3, C: 1}
-  c_l1: {vectors: c_l1, C: 1}
-  c_l2: {vectors: c_l2, C: 1}
-  c_l3: {vectors: c_l3, C: 1}
-  d_l1: {vectors: d_l1, C: 1}
-  d_l2: {vectors: d_l2, C: 1}
-  d_l3: {vectors: d_l3, C: 1}
-  e_l1: {vectors: e_l1, C: 1}
-  e_l2: {vectors: e_l2, C: 1}
-  e_l3: {vectors: e_l3, C: 1}
-  f_l1: {vectors: f_l1, C: 1}
-  f_l2: {vectors: f_l2, C: 1}
-  f_l3: {vectors: f_l3, C: 1}
+classifiers:                  # The paper gives no C, so it is cross-validated within the training images.
+  spm: {vectors: spm, C: auto}
+  regions: {vectors: regions, C: auto}
+  spm_level0: {vectors: spm_level0, C: auto}
+  spm_level2: {vectors: spm_level2, C: auto}
+  spm_level4: {vectors: spm_level4, C: auto}
+  spm_level6: {vectors: spm_level6, C: auto}
+  level1: {vectors: level1, C: auto}
+  level2: {vectors: level2, C: auto}
+  level3: {vectors: level3, C: auto}
+  level4: {vectors: level4, C: auto}
+  level5: {vectors: level5, C: auto}
+  level6: {vectors: level6, C: auto}
+  a_l1: {vectors: a_l1, C: auto}
+  a_l2: {vectors: a_l2, C: auto}
+  a_l3: {vectors: a_l3, C: auto}
+  b_l1: {vectors: b_l1, C: auto}
+  b_l2: {vectors: b_l2, C: auto}
+  b_l3: {vectors: b_l3, C: auto}
+  c_l1: {vectors: c_l1, C: auto}
+  c_l2: {vectors: c_l2, C: auto}
+  c_l3: {vectors: c_l3, C: auto}
+  d_l1: {vectors: d_l1, C: auto}
+  d_l2: {vectors: d_l2, C: auto}
+  d_l3: {vectors: d_l3, C: auto}
+  e_l1: {vectors: e_l1, C: auto}
+  e_l2: {vectors: e_l2, C: auto}
+  e_l3: {vectors: e_l3, C: auto}
+  f_l1: {vectors: f_l1, C: auto}
+  f_l2: {vectors: f_l2, C: auto}
+  f_l3: {vectors: f_l3, C: auto}

@@ -174,3 +174,12 @@ def test_fine_tuning_feeds_its_own_split_alone(repo, tiny_weights):
     repo.set("split.train_per_class", 10)
     repo.repro("dictionaries@tuned", ok=False)
     assert "different versions of split/split" in repo.output
+
+
+def test_a_linked_original_is_only_read(repo, pictures, tmp_path):
+    """With `hardlink` first in `cache.type`, DVC would make it read-only and part of the cache."""
+    pictures[0].image.rotate(90).save(original := tmp_path / "original.png")
+    before = original.stat()
+    (repo.root / "data/images/train" / pictures[0].label / "linked.png").symlink_to(original)
+    assert "dataset" in repo.repro("dataset")
+    assert (original.stat().st_mode, original.stat().st_nlink) == (before.st_mode, 1)

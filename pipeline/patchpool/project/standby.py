@@ -24,18 +24,20 @@ _STREAMS = [0, 1, 2]
 
 def call(work: Work, arguments: list[str], prepare: Callable[[], None]) -> int:
     """The exit status of `work(arguments)`, perhaps from a process that has run `prepare`."""
-    if sys.platform != "linux" or "DVC_ROOT" not in os.environ:
-        return work(arguments)
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
-        if line.connect_ex(_address()) == 0 and _is_ours(line):
-            socket.send_fds(line, ["\0".join(arguments).encode()], _STREAMS)
-            if status := line.recv(1):
-                return status[0]
-            print("\nERROR: The stage was killed, perhaps for lack of memory.\n", file=sys.stderr)
-            return 137
-    with suppress(OSError):
-        _start(work, prepare)
+    if sys.platform == "linux" and "DVC_ROOT" in os.environ:
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
+            if line.connect_ex(_address()) == 0 and _is_ours(line):
+                return _ask(line, arguments)
+            _start(work, prepare)
     return work(arguments)
+
+
+def _ask(line: socket.socket, arguments: list[str]) -> int:
+    socket.send_fds(line, ["\0".join(arguments).encode()], _STREAMS)
+    if status := line.recv(1):
+        return status[0]
+    print("\nERROR: The stage was killed, perhaps for lack of memory.\n", file=sys.stderr)
+    return 137
 
 
 def _dvc() -> int:

@@ -1,7 +1,7 @@
 """Between float16, in which values are stored, and float32, in which they are worked on.
 
 NumPy converts value by value, with branches that the zeros of activations and pooled vectors
-defeat. These loops have none, and give the same bits twenty times as fast.
+defeat. These loops have none, and give the same values over ten times as fast.
 """
 
 import numpy as np

@@ -19,35 +19,22 @@ class Trial:
     """A fresh project with the recipe `spm`, which can be made cold again."""
 
     def __init__(self, images, scratch):
-        self.root, self._fresh, self._list = (
-            scratch / "project",
-            scratch / "fresh",
-            scratch / "list.json",
-        )
-        run(scratch, "patchpool", "init", self._fresh, "--images", images, "--recipe", "spm")
+        self.root, self._images, self._list = scratch / "project", images, scratch / "list.json"
         self._values = (1 + step / 1000 for step in count())
         self.prepare()
         self.first_run = seconds(lambda: self.repro(NUMBA_CACHE_DIR=str(scratch / "empty")))[0]
         self.prepare()
         self.repro()  # Fills the usual cache of compiled kernels.
         project = Project(self.root)
-        self.paths = [str(self._fresh / "data/images" / path) for path in project.paths]
+        self.paths = [str(images / path) for path in project.paths]
         train = np.isin(np.arange(len(self.paths)), project.splits[0][0])
         listing = {"paths": self.paths, "labels": project.labels.tolist(), "train": train.tolist()}
         self._list.write_text(json.dumps(listing))
 
     def prepare(self):
         shutil.rmtree(self.root, ignore_errors=True)
-        run(
-            self._fresh.parent,
-            "patchpool",
-            "init",
-            self.root,
-            "--images",
-            self._fresh / "data/images",
-            "--recipe",
-            "spm",
-        )
+        options = "--images", self._images, "--recipe", "spm"
+        run(self.root.parent, "patchpool", "init", self.root, *options)
 
     def repro(self, **more):
         run(self.root, "dvc", "repro", **more)

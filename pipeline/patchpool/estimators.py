@@ -265,14 +265,17 @@ def folds_for(
 
 def _vectors(section: str, step: Any, images: Any, *learned: Any) -> np.ndarray:
     """Filled in place, since a list of them would take as much memory again."""
-    vectors = np.empty((len(images), *transform(section, step, images[0], *learned).shape), "f4")
+    first, others = transform(section, step, images[0], *learned), images[1:]
+    vectors = np.empty((len(images), *first.shape), np.float32)
+    vectors[0] = widen(first)
 
     def fill(piece: slice) -> np.ndarray:
-        for row, views in zip(vectors[piece], images[piece], strict=True):
+        rows = vectors[1:][piece]
+        for row, views in zip(rows, others[piece], strict=True):
             row[:] = widen(transform(section, step, views, *learned))
-        return vectors[piece]
+        return rows
 
-    in_batches(fill, len(images), section)
+    in_batches(fill, len(others), section)
     return _plain(vectors)
 
 

@@ -15,6 +15,9 @@ from scipy.linalg import cho_factor, cho_solve
 from patchpool import parallel
 from patchpool.linear.problem import Problem, Solution
 
+Regression = Callable[[float], tuple[np.ndarray, np.ndarray]]
+"""From a ridge to the coefficients and outputs (classes, n) that fit some targets best."""
+
 REACH = 0.75
 """How far out towards their class's mean new vectors lie. Textbook LDA has 1, but the directions
 are fitted to the very vectors that the means come from, so others fall short."""
@@ -24,13 +27,14 @@ _LEAST_RIDGE = 1e-6  # Of the trace: with less, float32's rounding can make the 
 def lda_path(
     problem: Problem, members: np.ndarray, weights: np.ndarray, Cs: Sequence[float]
 ) -> Iterator[Solution]:
-    """A solution for each of `Cs`. The arguments are those of `svm_path`."""
+    """A solution for each of `Cs`, as from `svm_path`. `weights` count only as 0 or not."""
     sizes = members @ (weights > 0).astype(float)
     is_known = sizes > 0  # A fold can hold a tiny class whole.
     known = max(1, is_known.sum())
     averages = members * (weights > 0) / np.maximum(sizes, 1)[:, None]
     balance = averages.sum(axis=0) * sizes.sum() / known
-    regress = _ridge_regression(problem, members - is_known[:, None] / known, balance)
+    regression = _dual_regression if problem.is_gram else _primal_regression
+    regress = regression(problem.rows, members - is_known[:, None] / known, balance)
     least = _LEAST_RIDGE * problem.energies() @ balance
 
     def solve(C: float) -> Solution:
@@ -47,29 +51,27 @@ def lda_path(
     return parallel.imap(solve, Cs)
 
 
-def _ridge_regression(
-    problem: Problem, targets: np.ndarray, weights: np.ndarray
-) -> Callable[[float], tuple[np.ndarray, np.ndarray]]:
-    """From a ridge to the coefficients and outputs (classes, n) that fit `targets` best."""
-    rows, seen = problem.rows, np.flatnonzero(weights)
+def _dual_regression(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Regression:
+    seen = np.flatnonzero(weights)
+    wanted = targets[:, seen].T.astype(np.float32)
 
-    def from_products(ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    def regress(ridge: float) -> tuple[np.ndarray, np.ndarray]:
         matrix, coefficients = rows[np.ix_(seen, seen)], np.zeros(targets.shape, np.float32)
         matrix[np.diag_indices_from(matrix)] += ridge / weights[seen]
         factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-        wanted = targets[:, seen].T.astype(np.float32)
         coefficients[:, seen] = cho_solve(factor, wanted, check_finite=False).T
         return coefficients, coefficients @ rows
 
-    if problem.is_gram:
-        return from_products
+    return regress
 
+
+def _primal_regression(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Regression:
     rows = rows.astype(np.float64)  # The coefficients are differences, divided by the ridge.
     weighted = rows.T * weights
     scatter, sums = weighted @ rows, weighted @ targets.T
 
-    def from_scatter(ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    def regress(ridge: float) -> tuple[np.ndarray, np.ndarray]:
         outputs = (rows @ cho_solve(cho_factor(scatter + ridge * np.eye(len(sums))), sums)).T
         return (targets - outputs) * weights / ridge, outputs
 
-    return from_scatter
+    return regress

@@ -10,6 +10,7 @@ from PIL import Image
 
 from patchpool.errors import PatchpoolError
 from patchpool.grids import View
+from patchpool.halves import widen
 from patchpool.model import Model
 from patchpool.project.export import export_model
 from patchpool.project.history import History
@@ -70,7 +71,7 @@ class Project:
         """The unmirrored vectors (n, dimension) of `samples`, as learned on `split`."""
         images, order = np.unique(self._splits.images[samples], return_inverse=True)
         vectors = Vectors(self.store(f"vectors/{name}")).read(split, images)
-        return vectors[order, 0].astype(np.float32)
+        return widen(vectors[order, 0])
 
     def model(self, classifier: str, refit: bool = False) -> Model:
         """What `patchpool export` writes."""

@@ -21,7 +21,7 @@ stages:
   sample:
     foreach: ${sample}
     do:
-      cmd: python -m patchpool.project.launch stages/sample.py
+      cmd: patchpool-stage stages/sample.py
       params:
         - sample.${key}
       deps:
@@ -40,7 +40,7 @@ stages:
   downloads:
     foreach: ${downloads}
     do:
-      cmd: python -m patchpool.project.launch stages/downloads.py
+      cmd: patchpool-stage stages/downloads.py
       params:
         - downloads.${key}
       deps:
@@ -54,25 +54,57 @@ stages:
       outs:
         - data/downloads/${key}
 
+  photos:
+    cmd: patchpool-stage stages/photos.py
+    always_changed: true
+    deps:
+      - data/sample
+      - data/downloads
+    outs:
+      - data/dataset/photos.stamp:
+          cache: false
+          persist: true
+
   dataset:
-    cmd: python -m patchpool.project.launch stages/dataset.py
+    cmd: patchpool-stage stages/dataset.py
     params:
       - dataset
     deps:
-      - ${dataset.path}
+      - data/dataset/photos.stamp
       - stages/dataset.py
+      - pipeline/patchpool/compiling.py
+      - pipeline/patchpool/datasets/alignment.py
       - pipeline/patchpool/datasets/benchmarks.py
+      - pipeline/patchpool/datasets/colours.py
+      - pipeline/patchpool/datasets/columns.py
+      - pipeline/patchpool/datasets/copies.py
       - pipeline/patchpool/datasets/decode.py
+      - pipeline/patchpool/datasets/files.py
       - pipeline/patchpool/datasets/find.py
+      - pipeline/patchpool/datasets/finder.py
       - pipeline/patchpool/datasets/folders.py
       - pipeline/patchpool/datasets/intake.py
+      - pipeline/patchpool/datasets/levels.py
       - pipeline/patchpool/datasets/listing.py
+      - pipeline/patchpool/datasets/names.py
+      - pipeline/patchpool/datasets/rasters.py
+      - pipeline/patchpool/datasets/sheets.py
+      - pipeline/patchpool/datasets/sources.py
       - pipeline/patchpool/datasets/table.py
       - pipeline/patchpool/errors.py
       - pipeline/patchpool/parallel.py
+      - pipeline/patchpool/photos/folder.py
+      - pipeline/patchpool/photos/inventory.py
+      - pipeline/patchpool/photos/originals.py
+      - pipeline/patchpool/photos/stamp.py
+      - pipeline/patchpool/photos/versions.py
       - pipeline/patchpool/progress.py
+      - pipeline/patchpool/project/dvc.py
+      - pipeline/patchpool/project/git.py
+      - pipeline/patchpool/project/history.py
       - pipeline/patchpool/project/stage.py
       - pipeline/patchpool/settings/dataset.py
+      - pipeline/patchpool/settings/values.py
       - pipeline/patchpool/store.py
       - pipeline/patchpool/stored/ragged.py
     outs:
@@ -80,7 +112,7 @@ stages:
       - data/dataset/labels.zarr
 
   split:
-    cmd: python -m patchpool.project.launch stages/split.py
+    cmd: patchpool-stage stages/split.py
     params:
       - split
     deps:
@@ -102,18 +134,27 @@ stages:
   sift:
     foreach: ${sift}
     do:
-      cmd: python -m patchpool.project.launch stages/sift.py
+      cmd: patchpool-stage stages/sift.py
       params:
         - sift.${key}
       deps:
         - data/dataset/images.zarr
         - stages/sift.py
+        - pipeline/patchpool/compiling.py
+        - pipeline/patchpool/datasets/colours.py
+        - pipeline/patchpool/datasets/decode.py
+        - pipeline/patchpool/datasets/files.py
+        - pipeline/patchpool/datasets/levels.py
+        - pipeline/patchpool/datasets/names.py
+        - pipeline/patchpool/datasets/rasters.py
         - pipeline/patchpool/descriptors/colour.py
         - pipeline/patchpool/descriptors/sift.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/grids.py
         - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/photos/inventory.py
         - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/dvc.py
         - pipeline/patchpool/project/extraction.py
         - pipeline/patchpool/project/history.py
         - pipeline/patchpool/project/stage.py
@@ -129,7 +170,7 @@ stages:
   finetune:
     foreach: ${finetune}
     do:
-      cmd: python -m patchpool.project.launch stages/finetune.py
+      cmd: patchpool-stage stages/finetune.py
       params:
         - finetune.${key}
       deps:
@@ -137,6 +178,7 @@ stages:
         - data/split/split.zarr
         - data/weights/${item.weights}
         - stages/finetune.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/descriptors/finetune.py
         - pipeline/patchpool/descriptors/trunk.py
         - pipeline/patchpool/devices.py
@@ -163,13 +205,20 @@ stages:
   activations:
     foreach: ${activations}
     do:
-      cmd: python -m patchpool.project.launch stages/activations.py
+      cmd: patchpool-stage stages/activations.py
       params:
         - activations.${key}
       deps:
         - data/dataset/images.zarr
         - data/weights/${item.weights}
         - stages/activations.py
+        - pipeline/patchpool/compiling.py
+        - pipeline/patchpool/datasets/colours.py
+        - pipeline/patchpool/datasets/decode.py
+        - pipeline/patchpool/datasets/files.py
+        - pipeline/patchpool/datasets/levels.py
+        - pipeline/patchpool/datasets/names.py
+        - pipeline/patchpool/datasets/rasters.py
         - pipeline/patchpool/descriptors/backbone.py
         - pipeline/patchpool/descriptors/looks.py
         - pipeline/patchpool/descriptors/runner.py
@@ -179,7 +228,9 @@ stages:
         - pipeline/patchpool/grids.py
         - pipeline/patchpool/halves.py
         - pipeline/patchpool/parallel.py
+        - pipeline/patchpool/photos/inventory.py
         - pipeline/patchpool/progress.py
+        - pipeline/patchpool/project/dvc.py
         - pipeline/patchpool/project/extraction.py
         - pipeline/patchpool/project/history.py
         - pipeline/patchpool/project/stage.py
@@ -196,13 +247,14 @@ stages:
   dictionaries:
     foreach: ${dictionaries}
     do:
-      cmd: python -m patchpool.project.launch stages/dictionaries.py
+      cmd: patchpool-stage stages/dictionaries.py
       params:
         - dictionaries.${key}
       deps:
         - data/split/split.zarr
         - data/descriptors/${item.descriptors}.zarr
         - stages/dictionaries.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/descriptors/refine.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/dictionary/gmm.py
@@ -231,13 +283,14 @@ stages:
   codes:
     foreach: ${codes}
     do:
-      cmd: python -m patchpool.project.launch stages/codes.py
+      cmd: patchpool-stage stages/codes.py
       params:
         - codes.${key}
       deps:
         - data/descriptors/${item.descriptors}.zarr
         - data/dictionaries/${item.dictionary}.zarr
         - stages/codes.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/descriptors/refine.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/dictionary/gmm.py
@@ -267,13 +320,14 @@ stages:
   regions:
     foreach: ${regions}
     do:
-      cmd: python -m patchpool.project.launch stages/regions.py
+      cmd: patchpool-stage stages/regions.py
       params:
         - regions.${key}
       deps:
         - data/split/split.zarr
         - data/codes/${item.codes}.zarr
         - stages/regions.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/encoding/regions.py
         - pipeline/patchpool/encoding/trees.py
         - pipeline/patchpool/encoding/windows.py
@@ -295,13 +349,14 @@ stages:
   pooled:
     foreach: ${pooled}
     do:
-      cmd: python -m patchpool.project.launch stages/pooled.py
+      cmd: patchpool-stage stages/pooled.py
       params:
         - pooled.${key}
       deps:
         - data/codes/${item.codes}.zarr
         - data/regions/${item.regions}.zarr
         - stages/pooled.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/encoding/pooling.py
@@ -328,13 +383,14 @@ stages:
   aggregates:
     foreach: ${aggregates}
     do:
-      cmd: python -m patchpool.project.launch stages/aggregates.py
+      cmd: patchpool-stage stages/aggregates.py
       params:
         - aggregates.${key}
       deps:
         - data/descriptors/${item.descriptors}.zarr
         - data/dictionaries/${item.dictionary}.zarr
         - stages/aggregates.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/descriptors/refine.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/dictionary/gmm.py
@@ -367,12 +423,13 @@ stages:
   summaries:
     foreach: ${summaries}
     do:
-      cmd: python -m patchpool.project.launch stages/summaries.py
+      cmd: patchpool-stage stages/summaries.py
       params:
         - summaries.${key}
       deps:
         - data/descriptors/${item.descriptors}.zarr
         - stages/summaries.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/encoding/summary.py
@@ -393,7 +450,7 @@ stages:
   fusions:
     foreach: ${fusions}
     do:
-      cmd: python -m patchpool.project.launch stages/fusions.py
+      cmd: patchpool-stage stages/fusions.py
       params:
         - fusions.${key}
       deps:
@@ -402,6 +459,7 @@ stages:
         - data/vectors/${item.other}.zarr
         - stages/fusions.py
         - pipeline/patchpool/classifier.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/fusion.py
         - pipeline/patchpool/halves.py
@@ -425,13 +483,14 @@ stages:
   reductions:
     foreach: ${reductions}
     do:
-      cmd: python -m patchpool.project.launch stages/reductions.py
+      cmd: patchpool-stage stages/reductions.py
       params:
         - reductions.${key}
       deps:
         - data/split/split.zarr
         - data/vectors/${item.vectors}.zarr
         - stages/reductions.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/errors.py
@@ -455,7 +514,7 @@ stages:
   classifiers:
     foreach: ${classifiers}
     do:
-      cmd: python -m patchpool.project.launch stages/classifiers.py
+      cmd: patchpool-stage stages/classifiers.py
       params:
         - classifiers.${key}
       deps:
@@ -464,6 +523,8 @@ stages:
         - data/vectors/${item.vectors}.zarr
         - stages/classifiers.py
         - pipeline/patchpool/classifier.py
+        - pipeline/patchpool/compiling.py
+        - pipeline/patchpool/datasets/splits.py
         - pipeline/patchpool/errors.py
         - pipeline/patchpool/halves.py
         - pipeline/patchpool/linear/lda.py
@@ -475,11 +536,13 @@ stages:
         - pipeline/patchpool/project/results.py
         - pipeline/patchpool/project/stage.py
         - pipeline/patchpool/settings/classifiers.py
+        - pipeline/patchpool/settings/split.py
         - pipeline/patchpool/settings/values.py
         - pipeline/patchpool/spreadsheet.py
         - pipeline/patchpool/steps.py
         - pipeline/patchpool/store.py
         - pipeline/patchpool/stored/fitted.py
+        - pipeline/patchpool/stored/labels.py
         - pipeline/patchpool/stored/splits.py
         - pipeline/patchpool/stored/vectors.py
       outs:
@@ -502,13 +565,14 @@ stages:
   words:
     foreach: ${regions}
     do:
-      cmd: python -m patchpool.project.launch stages/words.py
+      cmd: patchpool-stage stages/words.py
       deps:
         - data/dataset/images.zarr
         - data/split/split.zarr
         - data/codes/${item.codes}.zarr
         - data/regions/${key}.zarr
         - stages/words.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/encoding/normalise.py
         - pipeline/patchpool/encoding/pooling.py
@@ -538,11 +602,12 @@ stages:
   maps:
     foreach: ${activations}
     do:
-      cmd: python -m patchpool.project.launch stages/maps.py
+      cmd: patchpool-stage stages/maps.py
       deps:
         - data/dataset/images.zarr
         - data/descriptors/${key}.zarr
         - stages/maps.py
+        - pipeline/patchpool/compiling.py
         - pipeline/patchpool/descriptors/refine.py
         - pipeline/patchpool/devices.py
         - pipeline/patchpool/errors.py
@@ -561,7 +626,7 @@ stages:
         - data/findings/maps/${key}.zarr
 
   report:
-    cmd: python -m patchpool.project.launch stages/report.py
+    cmd: patchpool-stage stages/report.py
     params:
       - classifiers
     deps:
@@ -570,10 +635,19 @@ stages:
       - data/split/split.zarr
       - data/findings
       - stages/report.py
+      - pipeline/patchpool/datasets/colours.py
+      - pipeline/patchpool/datasets/decode.py
+      - pipeline/patchpool/datasets/files.py
+      - pipeline/patchpool/datasets/levels.py
+      - pipeline/patchpool/datasets/names.py
+      - pipeline/patchpool/datasets/rasters.py
+      - pipeline/patchpool/datasets/splits.py
       - pipeline/patchpool/errors.py
       - pipeline/patchpool/metrics.py
       - pipeline/patchpool/parallel.py
+      - pipeline/patchpool/photos/inventory.py
       - pipeline/patchpool/progress.py
+      - pipeline/patchpool/project/dvc.py
       - pipeline/patchpool/project/history.py
       - pipeline/patchpool/project/results.py
       - pipeline/patchpool/project/stage.py
@@ -581,10 +655,13 @@ stages:
       - pipeline/patchpool/report/drawing.py
       - pipeline/patchpool/report/page.py
       - pipeline/patchpool/report/uncertainty.py
+      - pipeline/patchpool/settings/split.py
+      - pipeline/patchpool/settings/values.py
       - pipeline/patchpool/spreadsheet.py
       - pipeline/patchpool/steps.py
       - pipeline/patchpool/store.py
       - pipeline/patchpool/stored/images.py
+      - pipeline/patchpool/stored/labels.py
       - pipeline/patchpool/stored/ragged.py
       - pipeline/patchpool/stored/splits.py
       - pipeline/patchpool/report/page.css.j2

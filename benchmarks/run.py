@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from patchpool.datasets.folders import list_folders
+from patchpool.datasets.find import find_images
+from patchpool.settings.dataset import DatasetSettings
 from timing import machine_rates, run_race
 
 STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
@@ -14,7 +15,7 @@ PARTS = "pipeline", *STEPS, "trees", "backbone", "backbone32", "gpu"
 
 
 def races(parts, images, scratch):
-    entries = list_folders(images)
+    entries = find_images(DatasetSettings(path=str(images))).entries
     random.Random(0).shuffle(entries)
     if "pipeline" in parts:
         from end_to_end import Trial

@@ -17,7 +17,8 @@ import psutil
 from PIL import Image
 
 from patchpool import parallel
-from patchpool.datasets.folders import list_folders
+from patchpool.datasets.find import find_images
+from patchpool.settings.dataset import DatasetSettings
 from processes import run
 
 
@@ -56,7 +57,7 @@ if __name__ == "__main__":
     parser.add_argument("images", type=Path, help="class folders")
     parser.add_argument("--times", type=int, nargs="+", default=[1, 3, 10])
     options = parser.parse_args()
-    entries = list_folders(options.images)
+    entries = find_images(DatasetSettings(path=str(options.images))).entries
     for times in options.times:
         with tempfile.TemporaryDirectory() as scratch:
             multiply(entries, times, Path(scratch, "images"))

@@ -19,6 +19,7 @@ from sklearn.svm import LinearSVC
 
 import patchpool
 from patchpool import parallel
+from patchpool.datasets.decode import Reading
 from patchpool.datasets.sources import load_image
 from patchpool.descriptors.sift import dense_sift
 from patchpool.dictionary.gmm import Mixture, fit_mixture
@@ -67,7 +68,7 @@ class Steps:
         return self.encoder.transform(self.activations)
 
     def sift(self):
-        images = [np.asarray(load_image(path, 640).convert("L")) for path in self.paths[:200]]
+        images = [np.asarray(load_image(path, Reading()).convert("L")) for path in self.paths[:200]]
         cv2.setNumThreads(1)
         extractor = cv2.SIFT_create()
         places = [

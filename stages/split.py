@@ -10,7 +10,7 @@ from patchpool.stored.labels import read_samples
 def main(stage: Stage) -> None:
     images = stage.open("images")
     table = stage.open("labels", shapes_output=False)  # A renamed file changes no split.
-    samples = read_samples(images, table)
+    samples = read_samples(images, table, stage.settings.copies)
     splits = make_splits(samples, stage.settings)
 
     classes, numbers = np.unique(samples.labels, return_inverse=True)

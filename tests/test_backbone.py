@@ -284,3 +284,10 @@ def test_resumed_tuning_ends_as_an_undisturbed_one(tuning, done):
             resumed.restore(whole.state())
     assert len(list(resumed.epochs())) == 6 - done
     assert (resumed.history, resumed.trunk.digest()) == (whole.history, whole.trunk.digest())
+
+
+def test_a_deeper_networks_weights_are_refused(tmp_path):
+    save_file(timm.create_model("resnet34").state_dict(), file := tmp_path / "deep.safetensors")
+    Trunk("resnet34", "layer1", file)
+    with pytest.raises(PatchpoolError, match=r"do not fit resnet18, which has no layer1\.2"):
+        Trunk("resnet18", "layer1", file)

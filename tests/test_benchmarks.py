@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -13,9 +14,12 @@ from scipy.io import savemat
 
 from patchpool.datasets import download
 from patchpool.datasets.benchmarks import BANNERS, LAYOUTS
+from patchpool.datasets.decode import Reading
+from patchpool.datasets.find import list_images
 from patchpool.datasets.intake import take_in
 from patchpool.datasets.listing import Entry
 from patchpool.errors import PatchpoolError
+from patchpool.settings.dataset import DatasetSettings
 
 
 def cars(*rows):
@@ -108,11 +112,14 @@ def test_layouts(tmp_path, layout):
         for e in LAYOUTS[layout](tmp_path)
     ]
     assert found == expected
+    if layout in ("cub", "aircraft", "cars", "dogs"):
+        listing = list_images(DatasetSettings(path=str(tmp_path)))
+        assert (listing.layout, listing.entries) == (layout, LAYOUTS[layout](tmp_path))
 
 
 def test_aircraft_lose_their_banner(tmp_path):
     Image.new("RGB", (90, 80)).save(tmp_path / "a.jpg")
-    [image], _ = take_in([Entry(tmp_path / "a.jpg", "a")], 640, BANNERS["aircraft"], tmp_path)
+    [image], _ = take_in([Entry(tmp_path / "a.jpg", "a")], Reading(), BANNERS["aircraft"], tmp_path)
     assert Image.open(image.plain_file).size == (90, 60)
 
 
@@ -133,6 +140,8 @@ def mirror(tmp_path):
 
 
 def test_a_download_is_verified_and_unpacked(mirror, tmp_path, monkeypatch):
+    extract = tarfile.TarFile.extractall  # Python 3.11.2's takes no `filter`.
+    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda tar, folder: extract(tar, folder))
     fetch = partial(download.download, "caltech101", tmp_path / "out", tmp_path / "scratch", mirror)
     with pytest.raises(PatchpoolError, match="does not match"):
         fetch()

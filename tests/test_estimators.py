@@ -120,3 +120,34 @@ def test_explanations_fall_on_the_telling_marks(recipe, params):
         )
         hits.append(np.hypot(column - picture.mark[0], row - picture.mark[1]) < 0.13)
     assert np.mean(hits) >= 0.5  # That circle covers 5% of the image.
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", "b", np.nan, "a"], "Label 2 is nan"),
+        (["a", None, "b", "a"], "Label 1 is None"),
+        (["a", "b", "b", " "], "Label 3 is ' '"),
+        (np.array([0, 1, np.nan, 1]), "Label 2 is nan"),
+        ([0.5, 1.5, 0.25, 1], "continuous"),
+        (["1", 1, 2, 2], "mix text and numbers"),
+    ],
+)
+def test_what_is_no_class_is_refused(data, labels, message):
+    for estimator, X in ((LinearSvm(), np.eye(4)), (ImageClassifier("spm"), data[0][:4])):
+        with pytest.raises(PatchpoolError, match=message):
+            estimator.fit(X, labels)
+
+
+def test_a_model_keeps_the_scale_of_its_deep_images(data, tmp_path):
+    frames = [np.asarray(image.convert("L"), np.uint16) * 16 for image in data[0]]
+    classifier = ImageClassifier("spm", params={"dictionaries.words.words": 16})
+    classifier.fit(frames, data[1]).model_.save(tmp_path / "model")
+    dark = frames[0] // 20
+    seen = patchpool.explain(patchpool.load(tmp_path / "model"), dark, cells=2).image
+    np.testing.assert_allclose(seen, dark * (255 / 4095), atol=0.51)
+
+    colours = DenseSift(measure="colours")
+    [[expected]] = colours.transform([seen])[0]
+    for found in (colours.transform([dark, frames[1]]), colours.fit(frames).transform([dark])):
+        np.testing.assert_array_equal(found[0][0][0].values, expected.values)

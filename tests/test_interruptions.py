@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 
@@ -14,7 +13,7 @@ from distributed import Client, LocalCluster
 from patchpool.errors import PatchpoolError
 from patchpool.project.execute import run_stage
 from patchpool.store import Draft
-from support.projects import environment
+from support.projects import start
 
 KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
 
@@ -27,13 +26,6 @@ def forget(repo):
     return repo
 
 
-def start(repo, *command, **more):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(
-        command, cwd=repo.root, env=environment(**more), start_new_session=True, **options
-    )
-
-
 def wait_for(process, condition):
     while not condition():
         assert process.poll() is None, process.stdout.read()
@@ -43,8 +35,8 @@ def wait_for(process, condition):
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_a_run_killed_at_any_moment_ends_in_the_same_bytes(small, repo, seed):
     rng = np.random.default_rng(seed)
-    with start(forget(repo), "dvc", "repro") as process:
-        for _ in range(1 + 5 * seed % 14):  # Each of the 14 stages in turn.
+    with start(forget(repo).root, "dvc", "repro") as process:
+        for _ in range(1 + 4 * seed % 15):  # Each of the 15 stages in turn.
             next(line for line in process.stdout if line.startswith("Running stage"))
         time.sleep(rng.uniform(0.2, 0.7))
         os.killpg(process.pid, signal.SIGKILL)
@@ -71,7 +63,7 @@ def has_finished_chunks(repo):
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGKILL])
 def test_a_stage_resumes_at_its_last_finished_chunk(slow, kind):
     repo, expected = slow
-    with start(repo, "dvc", "repro", "sift") as process:
+    with start(repo.root, "dvc", "repro", "sift") as process:
         wait_for(process, has_finished_chunks(repo))
         os.killpg(process.pid, kind)
         assert "Traceback" not in process.stdout.read()
@@ -94,7 +86,7 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
     ):
         workers = client.run(os.getpid)
         with start(
-            repo, "dvc", "repro", "sift", DASK_SCHEDULER_ADDRESS=cluster.scheduler_address
+            repo.root, "dvc", "repro", "sift", DASK_SCHEDULER_ADDRESS=cluster.scheduler_address
         ) as process:
             wait_for(process, has_finished_chunks(repo))
             assert all(client.run(lambda: "patchpool.descriptors.sift" in sys.modules).values())

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import save_file
 
 import patchpool
 from patchpool.errors import PatchpoolError
@@ -82,17 +83,56 @@ def test_odd_images_get_labels_and_broken_ones_a_message(model, tmp_path):
 )
 def test_a_damaged_model_is_refused(model, tmp_path, damage):
     (tmp_path / "model").write_bytes(damage(model.read_bytes()))
-    with pytest.raises(PatchpoolError, match=r"damaged|no whole patchpool model"):
+    with pytest.raises(PatchpoolError, match=r"damaged"):
         patchpool.load(tmp_path / "model")
 
 
-def test_export_refuses_stale_results_and_other_files(repo):
-    assert "Did you mean 'spm'" in repo.run("patchpool", "export", "smp", "-o", "model", ok=False)
-    assert "is not a patchpool model" in repo.run(
-        "patchpool", "export", "spm", "-o", "dvc.yaml", ok=False
-    )
-    repo.set("codes.lsac.beta", 3)
-    assert "run `dvc repro`" in repo.run("patchpool", "export", "spm", "-o", "model", ok=False)
+@pytest.mark.parametrize(
+    "header",
+    ["[]", "{}", '{"format": "1"}', '{"format": 1, "checksum": 0, "model": 7}', "[" * 9999],
+)
+def test_an_altered_header_is_refused(tmp_path, header):
+    save_file({}, tmp_path / "model", {"patchpool": header})
+    with pytest.raises(PatchpoolError, match="damaged"):
+        patchpool.load(tmp_path / "model")
+
+
+def test_export_replaces_only_a_model(small, model, tmp_path):
+    assert "Did you mean 'spm'" in small.run("patchpool", "export", "smp", "-o", "model", ok=False)
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "patchpool"\n')
+    save_file({}, tmp_path / "tuned", {"patchpool": '{"format": 1, "made_from": {}}'})
+    for other in (*tmp_path.iterdir(), tmp_path):
+        output = small.run("patchpool", "export", "spm", "-o", other, ok=False)
+        assert "is not a patchpool model" in output
+    small.run("patchpool", "export", "spm", "-o", shutil.copy(model, tmp_path))
+
+
+def test_images_may_come_as_a_service_gets_them(model, photos):
+    model, file = patchpool.load(model), next(photos.glob("test/*/*"))
+    content = file.read_bytes()
+    with file.open("rb") as opened:
+        sources = [
+            file,
+            content,
+            bytearray(content),
+            memoryview(content),
+            io.BytesIO(content),
+            opened,
+        ]
+        for _ in range(2):
+            assert np.ptp(model.predict_proba(sources), axis=0).max() < 1e-6
+    with pytest.raises(PatchpoolError, match="no image"):
+        model.predict([b"text"])
+    assert len(repr(model)) < 200
+    assert "grid_high" in repr(model)
+
+
+@pytest.mark.parametrize(
+    "one", [np.zeros((90, 80)), np.zeros((90, 80, 3)), np.zeros((3, 90, 80)), b"?", io.BytesIO()]
+)
+def test_one_image_is_not_taken_apart(model, one):
+    with pytest.raises(PatchpoolError, match="Pass a list"):
+        patchpool.load(model).predict(one)
 
 
 def test_explain_draws_a_picture_and_spares_the_photo(model, photos, tmp_path):
@@ -101,6 +141,8 @@ def test_explain_draws_a_picture_and_spares_the_photo(model, photos, tmp_path):
         run(tmp_path, "patchpool", "explain", model, "photo.png", "-o", "why.png")
     assert Image.open(tmp_path / "why.png").size == (776, 416)
     run(tmp_path, "patchpool", "explain", model, "photo.png", "-o", "photo.png", ok=False)
+    (tmp_path / "notes.txt").write_text("patchpool explain is a command")
+    run(tmp_path, "patchpool", "explain", model, "photo.png", "-o", "notes.txt", ok=False)
 
 
 def test_stores_are_read_by_sample_even_when_not_checked_out(repo, photos):

@@ -32,7 +32,7 @@ from patchpool.project.recipes import assign, editor, load_recipe
         ("spm", {"split.repeats": 2.5}, "split.repeats: 2.5 should be a valid integer"),
         ("spm", {"regions.pyramid.windows": ["4 by 4"]}, "'4 by 4' is no window"),
         ("spm", {"pooled.spm.levels": [5]}, "raise the depth of regions.pyramid to 5"),
-        ("spm", {"dataset.path": "labels.csv"}, "name it in `labels`"),
+        ("spm", {"dataset.path": "labels.csv"}, "Name the table in `labels`"),
         ("spm", {"sift.other": {}, "codes.lsac.descriptors": "other"}, "is learned from 'dense'"),
         (
             "spm",
@@ -68,3 +68,10 @@ def test_numbers_are_read_as_dvc_reads_them(tmp_path):
     editor().dump(load_recipe("spm"), file := tmp_path / "params.yaml")
     file.write_text("\ufeff" + file.read_text().replace("C: auto", "C: 1e-5"), newline="\r\n")
     assert read_params(tmp_path)[-1].settings.C == 1e-5
+
+
+def test_aliases_that_multiply_are_refused(tmp_path):
+    levels = [f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]" for n in range(12)]
+    (tmp_path / "params.yaml").write_text("\n".join(["l0: &l0 1", *levels, "split: {seed: *l12}"]))
+    with pytest.raises(PatchpoolError, match="aliases"):
+        read_params(tmp_path)

@@ -116,7 +116,14 @@ def test_the_metrics_have_their_public_names_and_agree_with_the_predictions(ever
     figures = {
         f"{name}{std}" for name in ("accuracy", "mean_class_accuracy") for std in ("", "_std")
     }
-    assert metrics.keys() == figures | {"dimension", "dpd", "n_train", "n_test", "n_skipped"}
+    assert metrics.keys() == figures | {
+        "dimension",
+        "dpd",
+        "n_train",
+        "n_test",
+        "n_test_copies",
+        "n_skipped",
+    }
     assert (metrics["dimension"], metrics["n_train"], metrics["n_test"]) == (2 * 16 * 5, 60, 30)
     with (everything.root / "results/sift_regions/predictions.csv").open() as file:
         right = [row["label"] == row["predicted"] for row in csv.DictReader(file)]

@@ -2,11 +2,14 @@
 
 import csv
 import json
+import os
 import shutil
 
 import pytest
 
 from patchpool import Project
+from patchpool.photos.folder import PhotoFolder
+from patchpool.project.create import create_project
 from support.imports import ROOT
 from support.projects import SMALL, Repo, run, write_photos
 
@@ -14,7 +17,7 @@ from support.projects import SMALL, Repo, run, write_photos
 def test_a_typo_in_the_last_section_stops_the_first_stage(repo):
     repo.set("dataset.max_side", 80)
     repo.set("classifiers.regions.recalibate", True)
-    assert repo.repro(ok=False) == {"dataset"}
+    assert repo.repro(ok=False) == set()
     assert (
         "classifiers.regions.recalibate: there is no such key. Did you mean 'recalibrate'?"
         in repo.output
@@ -32,9 +35,9 @@ def test_an_edit_of_the_code_reruns_the_stages_that_import_it(tmp_path):
     checkout = Repo(tmp_path)
     for name in ("pipeline", "stages"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copytree(
-        ROOT / "data", tmp_path / "data", ignore=lambda _, names: set(names) - {".gitignore"}
-    )
+    for name in ("data", "data/sample", "data/downloads"):
+        (tmp_path / name).mkdir()
+        shutil.copy(ROOT / name / ".gitignore", tmp_path / name)
     checkout.run("git", "init")
     checkout.run("dvc", "init", DVC_NO_ANALYTICS="1")
     for name in ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config"):
@@ -131,6 +134,7 @@ def test_init_replaces_nothing(photos, tmp_path):
         (["--set", "split.repeats"], "write KEY=VALUE"),
         (["--images", "nowhere"], "There is no folder"),
         (["--recipe", "zhang2017-cars"], "name your copy with --images"),
+        (["--images", "."], "inside the folder of photos"),
     ],
 )
 def test_init_checks_before_it_writes(tmp_path, options, message):
@@ -177,9 +181,59 @@ def test_fine_tuning_feeds_its_own_split_alone(repo, tiny_weights):
 
 
 def test_a_linked_original_is_only_read(repo, pictures, tmp_path):
-    """With `hardlink` first in `cache.type`, DVC would make it read-only and part of the cache."""
     pictures[0].image.rotate(90).save(original := tmp_path / "original.png")
     before = original.stat()
     (repo.root / "data/images/train" / pictures[0].label / "linked.png").symlink_to(original)
     assert "dataset" in repo.repro("dataset")
     assert (original.stat().st_mode, original.stat().st_nlink) == (before.st_mode, 1)
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_failed_init_leaves_nothing_in_the_next_ones_way(photos, tmp_path, monkeypatch, is_new):
+    root = tmp_path / "deep/project"
+    if not is_new:
+        (root / "data").mkdir(parents=True)
+        (root / "data/notes.txt").write_text("mine")
+    before = set(tmp_path.rglob("*"))
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PhotoFolder, "record", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        create_project(root, "spm", photos, {})
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_names_that_are_no_text_are_kept(photos, tmp_path):
+    shutil.copytree(photos / "test", source := tmp_path / "photos")
+    odd = [os.fsdecode(b"caf\xe9.png"), "two\nlines \\n.png"]
+    for name, file in zip(odd, sorted(source.glob("grid_high/*")), strict=False):
+        file.rename(file.with_name(name))
+    repo = Repo.create(tmp_path / "project", source, *SMALL)
+    shutil.rmtree(repo.root / "data/images")
+    repo.repro("split")
+    assert len(Project(repo.root).paths) == 30
+    assert all((repo.root / "data/images/grid_high" / name).exists() for name in odd)
+
+
+def test_init_says_what_it_understood(photos, tmp_path):
+    shutil.copytree(photos, tmp_path / "photos")
+    shutil.copytree(photos / "test/grid_high", tmp_path / "photos/to sort")
+    (tmp_path / "photos/film.mov").touch()
+    shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "photos")
+    output = run(tmp_path, "patchpool", "init", "new", "--images", "packed.zip", *SMALL)
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert lines[1:6:4] == ["class train test", "all 60 30"]
+    assert "grid_high 20 10" in lines
+    assert "Left out 10 photos without a label" in output
+    assert "Left out 1 file of another kind, such as photos/film.mov" in output
+    assert not list(tmp_path.glob("new/.*ing-*"))
+
+
+def test_repeats_beside_an_own_split_are_refused(repo, photos, tmp_path):
+    options = "--images", photos, *SMALL, "--set", "split.repeats=5"
+    assert "split.repeats" in run(tmp_path, "patchpool", "init", "new", *options, ok=False)
+    repo.set("split.repeats", 5)
+    repo.repro(ok=False)
+    assert "set `split.train_per_class`" in repo.output

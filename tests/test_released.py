@@ -43,4 +43,8 @@ def test_it_upgrades_as_the_message_says(old):
     assert "patchpool upgrade" in old.output
     old.run("patchpool", "upgrade")
     assert "classifiers@fused" in old.repro()
-    assert json.loads(metrics.read_text()) == pytest.approx(before, abs=0.2)
+    after = json.loads(metrics.read_text())
+    assert {key: after[key] for key in before} == pytest.approx(before, abs=0.2)
+    assert not (old.root / "data/images.dvc").exists()
+    old.run("dvc", "checkout", "--force")
+    assert len(list(old.root.glob("data/images/*/*"))) == after["n_train"] + after["n_test"]

@@ -9,15 +9,10 @@ import pytest
 
 from patchpool import Project
 from patchpool.project.history import History, md5
-from support.projects import SMALL, Repo, run
+from support.projects import SMALL, Repo
 
 LATE = {"classifiers@spm", "report"}
 PULL = "--pull", "--allow-missing"
-
-
-def clone(repo, root):
-    run(root.parent, "git", "clone", repo.root, root)
-    return Repo(root)
 
 
 def is_cached(repo, name, source):
@@ -105,13 +100,14 @@ def test_a_teammate_computes_and_downloads_only_what_a_change_needs(
     repo.commit()
     repo.run("dvc", "push", "--run-cache")
 
-    mate = clone(repo, tmp_path / "elsewhere")
+    mate = repo.clone(tmp_path / "elsewhere")
     assert mate.repro(*PULL) == set()
     assert mate.run("patchpool", "results") == repo.run("patchpool", "results")
     mate.set("classifiers.spm.C", 7)
     assert mate.repro(*PULL) == LATE
     assert mate.repro(*PULL) == set()
     mate.run("patchpool", "export", "regions", "-o", "regions.model")
+    assert not (mate.root / "data/images").exists()
     for name in ("descriptors/dense", "codes/lsac"):
         assert is_cached(repo, name, repo)
         assert not is_cached(mate, name, repo)
@@ -120,10 +116,8 @@ def test_a_teammate_computes_and_downloads_only_what_a_change_needs(
 
 
 def test_an_uncommitted_experiment_is_reused_through_the_run_cache(repo, tmp_path):
-    repo.run("dvc", "remote", "add", "--default", "team", tmp_path / "shared")
-    repo.commit()
-    repo.run("dvc", "push", "--run-cache")
-    mate = clone(repo, tmp_path / "elsewhere")
+    repo.share(tmp_path / "shared")
+    mate = repo.clone(tmp_path / "elsewhere")
     repo.set("sift.dense.step", 6)
     repo.repro()
     repo.run("dvc", "push", "--run-cache")
@@ -138,7 +132,7 @@ def test_a_cache_shared_on_one_server(repo, tmp_path):
     repo.run("dvc", "cache", "dir", tmp_path / "cache")
     repo.run("dvc", "config", "cache.shared", "group")
     repo.commit()
-    mate = clone(repo, tmp_path / "elsewhere")
+    mate = repo.clone(tmp_path / "elsewhere")
     mate.run("dvc", "checkout")
     assert mate.repro() == set()
     assert mate.contents() == repo.contents()
@@ -156,7 +150,7 @@ def test_only_new_pixels_are_described(repo, tmp_path, pictures):
 
     (train / "rings_low/synthetic_003.png").rename(tmp_path / "removed.png")
     for number in range(2):
-        pictures[number].image.rotate(90).save(train / f"rings_high/new {number}.png")
+        pictures[number].image.rotate(45).save(train / f"rings_high/new {number}.png")
     repo.repro("sift")
     assert "2 of 91 images are new" in repo.output
     (tmp_path / "removed.png").rename(train / "rings_low/back.png")
@@ -170,12 +164,10 @@ def test_only_new_pixels_are_described(repo, tmp_path, pictures):
 
 
 def test_a_teammate_who_adds_a_photo_describes_only_that(repo, tmp_path, pictures):
-    repo.run("dvc", "remote", "add", "--default", "team", tmp_path / "shared")
-    repo.commit()
-    repo.run("dvc", "push", "--run-cache")
-    mate = clone(repo, tmp_path / "elsewhere")
-    mate.run("dvc", "pull", "data/images")
-    pictures[0].image.rotate(90).save(mate.root / "data/images/train/rings_high/new.png")
+    repo.share(tmp_path / "shared")
+    mate = repo.clone(tmp_path / "elsewhere")
+    mate.run("patchpool", "sync")
+    pictures[0].image.rotate(45).save(mate.root / "data/images/train/rings_high/new.png")
     mate.repro(*PULL, "sift")
     assert "1 of 91 images are new" in mate.output
 
@@ -194,7 +186,7 @@ def test_what_a_damaged_earlier_store_lost_is_described_again(small, repo):
 
 
 def test_other_code_describes_everything_again(repo, pictures):
-    pictures[0].image.rotate(90).save(repo.root / "data/images/train/rings_high/new.png")
+    pictures[0].image.rotate(45).save(repo.root / "data/images/train/rings_high/new.png")
     with (repo.root / "stages/sift.py").open("a") as script:
         script.write("# Edited.\n")
     repo.repro("sift")
@@ -213,3 +205,9 @@ def test_a_queued_sweep_reuses_the_features(repo):
         100,
     }
     assert all(run["metrics"]["results/spm/metrics.json"]["data"]["accuracy"] > 0 for run in runs)
+
+
+@pytest.mark.parametrize("flags", [["--force"], ["-sf"]])
+def test_a_forced_run_describes_everything_again(repo, flags):
+    repo.repro(*flags, "sift@dense")
+    assert "90 of 90 images are new" in repo.output

@@ -41,7 +41,7 @@ def test_copies_and_groups_share_their_side_and_fold(seed, quota):
 
 def test_the_datas_own_split_holds_unless_a_quota_is_set():
     own = samples("aaaabbbb", parts=["train", "train", "train", "test"] * 2)
-    [split] = make_splits(own, SplitSettings(repeats=5))
+    [split] = make_splits(own, SplitSettings())
     assert split.test.tolist() == [False, False, False, True] * 2
     drawn = make_splits(own, SplitSettings(repeats=5, train_per_class=1))
     assert [split.train.sum() for split in drawn] == [2] * 5
@@ -69,3 +69,10 @@ def test_added_photos_move_few_others():
 def test_an_impossible_split_says_why(given, quota, message):
     with pytest.raises(PatchpoolError, match=message):
         make_splits(given, SplitSettings(train_per_class=quota))
+
+
+def test_a_quota_counts_photos_where_most_have_copies():
+    doubled = samples("a" * 40 + "b" * 20, [*range(20), *range(40)])
+    [split] = make_splits(doubled, SplitSettings(train_per_class=10, test_per_class=5))
+    for side, photos in ((split.train, 20), (split.test, 10)):
+        assert len({doubled.digests[i] for i in np.flatnonzero(side)}) == photos

@@ -2,14 +2,13 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 
 import psutil
 import pytest
 
-from support.projects import environment
+from support.projects import start
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a standby")
 
@@ -66,12 +65,11 @@ def test_a_stage_that_dies_fails_the_run(two_stages):
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGKILL])
 def test_ending_the_command_ends_its_work(two_stages, kind):
     repo = two_stages("time.sleep(600)")
-    options = {"cwd": repo.root, "env": environment(MARK=""), "stderr": subprocess.PIPE}
-    with subprocess.Popen(["dvc", "repro"], **options) as dvc:
+    with start(repo.root, "dvc", "repro", MARK="") as dvc:
         while not (repo.root / "pid").exists():
             assert dvc.poll() is None
             time.sleep(0.02)
         os.kill(psutil.Process(dvc.pid).children(recursive=True)[-1].pid, kind)
         assert has_ended(int((repo.root / "pid").read_text()))
-        assert b"Traceback" not in dvc.stderr.read()
+        assert "Traceback" not in dvc.stdout.read()
         assert dvc.wait()

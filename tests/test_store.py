@@ -75,3 +75,13 @@ def test_an_added_image_leaves_most_blocks_as_they_were(seed):
 
     digests = [rng.bytes(16) for _ in range(3000)]
     assert len(blocks(sorted(digests)) - blocks(sorted(digests[1:]))) <= 12
+
+
+def test_zarr_has_no_way_around_the_checks(tmp_path):
+    (seal(tmp_path) / "group/values/c.0.0").unlink()
+    array = Store(tmp_path / "one").array("group/values")
+    assert not isinstance(array.store, zarr.storage.LocalStore)
+    if hasattr(zarr.core.codec_pipeline, "FusedCodecPipeline"):
+        fused = {"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}
+        with zarr.config.set(fused), pytest.raises(PatchpoolError, match="is missing"):
+            Store(tmp_path / "one").read("group/values")

@@ -43,15 +43,22 @@ def test_dvc_tracks_what_each_stage_reads_and_writes():
     assert {entry.section for entry in entries} == set(STAGES)
     for entry in entries:
         values = {f"item.{role}": name.partition("/")[2] for role, name in entry.inputs.items()}
-        values |= {"key": entry.key, "dataset.path": ""}
+        values |= {
+            "key": entry.key,
+        }
 
         def stores(paths, values=values):
             filled = (re.sub(r"\$\{(.*?)}", lambda m: values[m[1]], path) for path in paths)
             return {path[5:].removesuffix(".zarr") for path in filled if path.startswith("data/")}
 
         reads = {"findings" if n.startswith("findings/") else n for n in entry.inputs.values()}
+        reads |= {"photos": {"sample", "downloads"}, "dataset": {"dataset/photos.stamp"}}.get(
+            entry.section, set()
+        )
         assert stores(STAGES[entry.section]["deps"]) == reads
-        assert entry.section == "report" or entry.name in stores(STAGES[entry.section]["outs"])
+        assert entry.section in ("photos", "report") or entry.name in stores(
+            STAGES[entry.section]["outs"]
+        )
 
 
 def test_no_command_holds_text_of_the_users():

@@ -3,6 +3,7 @@
 import logging
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +50,7 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to make the project.")],
     images: Annotated[
         Path | None,
-        Option(help="Class folders or a CSV of paths and labels, to be copied into the project."),
+        Option(help="Class folders, a table of labels or a .zip file, to copy into the project."),
     ] = None,
     recipe: Annotated[
         str | None,
@@ -73,9 +74,39 @@ def init(
         recipe = default_recipe()
         why = "the most accurate" if recipe == "best" else "since the `deep` extra is not installed"
         print(f"Choosing the recipe {recipe}, {why}.")
-    create_project(folder, recipe, images, dict(map(parse_assignment, changes or [])))
+    if listing := create_project(
+        folder, recipe, images, dict(map(parse_assignment, changes or []))
+    ):
+        print(listing.summary())
     print(f"Made {folder} from the recipe {recipe}. Next:")
     print(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+@app.command()
+def add(
+    places: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, folders, .zip files.")],
+    label: Annotated[str | None, Option(metavar="NAME", help="The class of all of them.")] = None,
+) -> None:
+    """Copy more photos into the project. In a fresh clone, this fetches the others first.
+
+    \b
+    Example:
+      patchpool add ~/photos/june/*.jpg --label gull
+    """
+    from patchpool.photos.adding import add_photos
+    from patchpool.project.params import dataset_settings
+
+    add_photos(dataset_settings(), places, label)
+
+
+@app.command()
+def sync() -> None:
+    """Fetch the project's photos into data/images, and list your changes there."""
+    from patchpool.photos.stamp import take_stock
+    from patchpool.project.params import dataset_settings
+
+    take_stock(dataset_settings(), fetch=True)
+    print("The photos and their list are in step.")
 
 
 @app.command()
@@ -109,9 +140,10 @@ def export(
     Example:
       patchpool export best -o birds.model --refit
     """
+    from patchpool.model import is_model
     from patchpool.project.export import export_model
 
-    _spare(output, b'"patchpool"', "a patchpool model")
+    _spare(output, is_model, "a patchpool model")
     export_model(Path(), classifier, refit).save(output)
     print(f"Wrote {output}")
 
@@ -151,24 +183,21 @@ def explain(
     Example:
       patchpool explain birds.model gull.jpg -o why.png
     """
-    from PIL.PngImagePlugin import PngInfo
-
     from patchpool import explanation
     from patchpool.model import load
 
-    _spare(output, b"patchpool explain", "an earlier explanation")
+    _spare(output, explanation.is_explanation, "an earlier explanation")
     found = explanation.explain(load(model), image, cells)
-    (notes := PngInfo()).add_text("Software", "patchpool explain")
-    found.picture().save(output, "PNG", pnginfo=notes)
+    found.save(output)
     print(f"{found.label}: {found.probability:.0%}. Wrote {output}")
 
 
-def _spare(output: Path, signature: bytes, kind: str) -> None:
+def _spare(output: Path, is_ours: Callable[[Path], bool], kind: str) -> None:
     """Refuse to replace a file that the same command did not write."""
-    if output.exists() and output.stat().st_size:
-        with output.open("rb") as file:
-            if signature not in file.read(256):
-                raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
+    if output.exists() and not (
+        output.is_file() and (not output.stat().st_size or is_ours(output))
+    ):
+        raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
 
 
 @app.command()
@@ -185,14 +214,15 @@ def repair() -> None:
 @app.command()
 def upgrade() -> None:
     """Bring a project's dvc.yaml and stages/ up to the installed version."""
-    from patchpool.project.create import upgrade_project
+    from patchpool.project import template
 
-    upgrade_project(Path())
-    print("Updated dvc.yaml and stages/. Commit them, and run `dvc repro`.")
+    template.upgrade(Path())
+    print("Updated the project's files. Run `dvc repro`, then `git add --all` and commit.")
 
 
 def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
     try:
         app(prog_name="patchpool")
     except (PatchpoolError, OSError) as error:

@@ -1,23 +1,29 @@
 """Every step as a scikit-learn estimator. Their parameters are the keys of `params.yaml`.
 
-Extractors take paths, Pillow images or arrays, and give a list with each image's views. Encoders
-give vectors (n, dimension), or (n, 2, dimension) if the extractor has `flip=True`.
+Extractors take paths, bytes, open files, Pillow images or arrays, and give each image's views.
+Encoders give vectors (n, dimension), or (n, 2, dimension) if the extractor has `flip=True`.
 """
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import xxhash
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
 
 from patchpool import parallel
 from patchpool.classifier import Classifier
-from patchpool.datasets.sources import Source, as_list, load_image
+from patchpool.datasets.decode import Reading
+from patchpool.datasets.sources import Source, as_list, load_image, measured
 from patchpool.datasets.splits import Samples, make_folds
 from patchpool.dictionary.words import Dictionary
 from patchpool.encoding.regions import Regions
@@ -32,6 +38,7 @@ from patchpool.settings.aggregates import AggregateSettings
 from patchpool.settings.checking import check_settings
 from patchpool.settings.classifiers import ClassifierSettings
 from patchpool.settings.codes import CodeSettings
+from patchpool.settings.dataset import PixelSettings
 from patchpool.settings.dictionaries import DictionarySettings
 from patchpool.settings.fusions import FusionSettings
 from patchpool.settings.pooled import PoolingSettings
@@ -75,25 +82,41 @@ class _Stateless(TransformerMixin, _Estimator):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DenseSift(_Stateless, SiftSettings):
-    """Images to grids of SIFT descriptors."""
+class _Extractor(_Stateless, PixelSettings):
+    def fit(self, X: Iterable[Source], y: object = None) -> Self:  # type: ignore[override]
+        """Only the scale of deep images is learned. Without it, each call finds its own."""
+        self.scales_ = measured(reading_of(self._settings(PixelSettings)), as_list(X)).scales
+        return self
 
-    max_side: int = 640
+    def fit_transform(self, X: Iterable[Source], y: object = None) -> Views:
+        sources = as_list(X)  # They may be readable only once.
+        return self.fit(sources).transform(sources)
 
     def transform(self, X: Iterable[Source]) -> Views:
-        return describe(self._step("sift"), X, self.max_side)
+        sources, reading = as_list(X), reading_of(self._settings(PixelSettings))
+        reading = replace(reading, scales=getattr(self, "scales_", {}))
+        return describe(self._extractor(), sources, measured(reading, sources))
+
+    def _extractor(self) -> Any:
+        raise NotImplementedError
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Activations(_Stateless, ActivationSettings):
+class DenseSift(_Extractor, SiftSettings):
+    """Images to grids of SIFT descriptors."""
+
+    def _extractor(self) -> Any:
+        return self._step("sift")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Activations(_Extractor, ActivationSettings):
     """Images to grids of a network's activations. `weights` is a file; None: the published."""
 
     weights: str | os.PathLike[str] | None = None
-    max_side: int = 640
 
-    def transform(self, X: Iterable[Source]) -> Views:
-        weights = Path(self.weights) if self.weights else None
-        return describe(self._step("activations", weights), X, self.max_side)
+    def _extractor(self) -> Any:
+        return self._step("activations", Path(self.weights) if self.weights else None)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -236,11 +259,13 @@ class LinearDiscriminant(LinearSvm):
     method: Literal["svm", "lda"] = "lda"
 
 
-def describe(extractor: Any, images: Iterable[Source], max_side: int) -> Views:
-    sources = as_list(images)
+def reading_of(settings: PixelSettings) -> Reading:
+    return Reading(settings.max_side, settings.bands, settings.levels)
 
+
+def describe(extractor: Any, sources: Sequence[Source], reading: Reading) -> Views:
     def work(piece: slice) -> Views:
-        return extractor([load_image(source, max_side) for source in sources[piece]])
+        return extractor([load_image(source, reading) for source in sources[piece]])
 
     return in_batches(work, len(sources), "images")
 
@@ -248,10 +273,31 @@ def describe(extractor: Any, images: Iterable[Source], max_side: int) -> Views:
 def number(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and each label as a position among them."""
     check_consistent_length(X, y)
+    given = column_or_1d(np.asarray(y, object)).tolist()
+    if missing := [at for at, label in enumerate(given) if _is_missing(label)]:
+        raise PatchpoolError(
+            f"Label {missing[0]} is {given[missing[0]]!r}. Leave out the images that have no label."
+        )
+    if any(isinstance(label, float | np.floating) and label % 1 for label in given):
+        raise PatchpoolError("These labels are continuous numbers. A classifier needs classes.")
+    if len({isinstance(label, str) for label in given}) > 1:
+        raise PatchpoolError("These labels mix text and numbers. Make them all text.")
     classes, labels = np.unique(np.ravel(y), return_inverse=True)
     if len(classes) < 2:
         raise PatchpoolError("A classifier needs at least two classes, and these have one class.")
     return classes, labels
+
+
+def _is_missing(label: Any) -> bool:
+    """None, blank text, NaN, infinity, or pandas' NA, which is not even equal to itself."""
+    if isinstance(label, str):
+        return not label.strip()
+    is_itself = label == label
+    return (
+        label is None
+        or not (is_itself is True or is_itself is np.True_)
+        or label in (np.inf, -np.inf)
+    )
 
 
 def folds_for(
@@ -259,7 +305,11 @@ def folds_for(
 ) -> np.ndarray:
     """Folds that keep together the samples of a group, and those whose arrays are equal."""
     digests = [xxhash.xxh3_128_digest(array.tobytes()) for array in arrays]
-    named = [""] * len(labels) if groups is None else [f"group {group}" for group in groups]
+    named = (
+        [""] * len(labels)
+        if groups is None
+        else ["" if _is_missing(g) else f"group {g}" for g in groups]
+    )
     return make_folds(Samples(digests, list(map(str, labels)), [], named), range(len(labels)))
 
 

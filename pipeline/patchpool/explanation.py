@@ -5,17 +5,22 @@ how much the class's lead falls, on average, when it is hidden. That holds for a
 asks only for scores.
 """
 
+from contextlib import suppress
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from patchpool.classifier import softmax
 from patchpool.datasets.sources import Source, load_image
 from patchpool.graph import encode, in_batches
 from patchpool.model import Model
 from patchpool.report.heat import overlay
+
+_SIGNATURE = "patchpool explain"
 
 
 class Explanation(NamedTuple):
@@ -36,12 +41,23 @@ class Explanation(NamedTuple):
         ImageDraw.Draw(picture).text((6, 6), caption, "black", font)
         return picture
 
+    def save(self, path: Path) -> None:
+        """Write `picture` as a PNG file that `is_explanation` knows."""
+        (notes := PngInfo()).add_text("Software", _SIGNATURE)
+        self.picture().save(path, "PNG", pnginfo=notes)
+
+
+def is_explanation(path: Path) -> bool:
+    with suppress(OSError), Image.open(path, formats=["PNG"]) as picture:
+        return picture.info.get("Software") == _SIGNATURE
+    return False
+
 
 def explain(model: Model, source: Source, cells: int | None = None) -> Explanation:
     """Explain one image on a grid of `cells` by `cells`: by default 16, or 8 with a backbone."""
     has_backbone = any(node.section == "activations" for node in model.graph.values())
     cells = cells or (8 if has_backbone else 16)
-    image = load_image(source, model.max_side)
+    image = load_image(source, model.reading)
     blurred = image.filter(ImageFilter.GaussianBlur(max(image.size) / 12))
     span = max(2, cells // 4)
     outside = cells, cells  # A window there hides nothing.

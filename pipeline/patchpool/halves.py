@@ -5,8 +5,9 @@ defeat. These loops have none, and give the same values over ten times as fast.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
+
+from patchpool.compiling import kernel
 
 _REBIAS = np.uint32(112 << 23)  # The difference between the two types' exponents.
 _LEAST_NORMAL = np.float32(2**-14)
@@ -29,7 +30,7 @@ def narrow(values: ArrayLike) -> np.ndarray:
     return halves
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _widen(halves: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(halves)):
         size, sign = np.uint32(halves[i] & 0x7FFF), np.uint32(halves[i] & 0x8000)
@@ -38,7 +39,7 @@ def _widen(halves: np.ndarray, out: np.ndarray) -> None:
         out[i] = (tiny if size < 0x400 else normal) | sign << 16
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _narrow(bits: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bits)):
         size = np.uint32(bits[i] & 0x7FFFFFFF)

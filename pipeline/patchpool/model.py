@@ -5,8 +5,10 @@ The file is safetensors. Its metadata has one key, `patchpool`, with the steps a
 
 import json
 import os
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,33 +18,44 @@ from PIL import Image
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from patchpool.datasets.sources import Source, as_list, load_image
+from patchpool.datasets.decode import Reading
+from patchpool.datasets.sources import Source, as_list, load_image, measured
 from patchpool.errors import PatchpoolError
 from patchpool.graph import Graph, Node, encode, in_batches, step_class
 from patchpool.settings.checking import check_settings
 from patchpool.steps import arrays_of, settings_class
 
-FORMAT = 1
+FORMAT = 2
 
 
-@dataclass
+@dataclass(repr=False)
 class Model:
     """Labels images. Get one from `patchpool.load`, or from a fitted `ImageClassifier`."""
 
     graph: Graph
     classes: Sequence[str]
-    max_side: int
+    reading: Reading
+
+    def __repr__(self) -> str:
+        steps = " → ".join(dict.fromkeys(node.section for node in self.graph.values()))
+        classes = f"{len(self.classes)} classes {reprlib.repr(list(self.classes))}"
+        return f"<patchpool.Model of {classes}: {steps}>"
+
+    def for_set(self, sources: Sequence[Source]) -> Self:
+        """This model, with one scale for the deep `sources` if it has learned none."""
+        return replace(self, reading=measured(self.reading, sources))
 
     def predict(self, images: Iterable[Source]) -> list[str]:
-        """The likeliest class of each path, Pillow image or array."""
+        """The likeliest class of each image: path, bytes, open file, Pillow image or array."""
         return [self.classes[best] for best in self.predict_proba(images).argmax(axis=1)]
 
     def predict_proba(self, images: Iterable[Source]) -> np.ndarray:
         """Calibrated probabilities (n, classes), with columns in the order of `classes`."""
         sources = as_list(images)
+        reading = self.for_set(sources).reading
 
         def judge(piece: slice) -> np.ndarray:
-            return self.probabilities([load_image(one, self.max_side) for one in sources[piece]])
+            return self.probabilities([load_image(one, reading) for one in sources[piece]])
 
         return np.reshape(in_batches(judge, len(sources), "images"), (-1, len(self.classes)))
 
@@ -61,7 +74,7 @@ class Model:
             arrays |= {f"{name}:{key}": np.require(value, None, "C") for key, value in own.items()}
             settings = asdict(step.settings)
             steps.append({"name": name, "section": section, "inputs": inputs, "settings": settings})
-        about = {"classes": list(self.classes), "max_side": self.max_side, "steps": steps}
+        about = {"classes": list(self.classes), **asdict(self.reading), "steps": steps}
         header = {"format": FORMAT, "checksum": _checksum(about, arrays), "model": about}
         partial = Path(f"{path}.{os.getpid()}.partial")
         try:
@@ -76,14 +89,21 @@ class Model:
             with safe_open(path, "numpy") as file:
                 header = json.loads((file.metadata() or {})["patchpool"])
                 arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError, KeyError, ValueError):
-            cause = "is no whole patchpool model" if Path(path).exists() else "does not exist"
+            if header["format"] > FORMAT:
+                raise PatchpoolError(f"{path} comes from a later patchpool: upgrade to read it.")
+            if header["checksum"] != _checksum(header["model"], arrays):
+                raise PatchpoolError(f"{path} is damaged. Copy or export it again.")
+            return cls._build(header["model"], arrays)
+        except PatchpoolError:
+            raise
+        except Exception:  # An altered header can be wrong in any way.
+            cause = (
+                "is not a patchpool model, or is damaged" if Path(path).exists() else "is missing"
+            )
             raise PatchpoolError(f"{path} {cause}. `patchpool export` makes one.") from None
-        if header["format"] > FORMAT:
-            raise PatchpoolError(f"{path} comes from a later patchpool: upgrade to read it.")
-        about = header["model"]
-        if header["checksum"] != _checksum(about, arrays):
-            raise PatchpoolError(f"{path} is damaged. Copy or export it again.")
+
+    @classmethod
+    def _build(cls, about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         graph = {}
         for step in about["steps"]:
             kind, prefix = step_class(step["section"]), f"{step['name']}:"
@@ -93,7 +113,18 @@ class Model:
                 kind(settings, own) if step["section"] == "activations" else kind(settings, **own)
             )
             graph[step["name"]] = Node(step["section"], built, step["inputs"])
-        return cls(graph, about["classes"], about["max_side"])
+        reading = {key.name: about[key.name] for key in fields(Reading) if key.name in about}
+        return cls(graph, about["classes"], Reading(**reading))
+
+
+def is_model(path: Path) -> bool:
+    """Whether `path` has a model's header, whatever the state of the rest."""
+    with (
+        suppress(OSError, SafetensorError, KeyError, TypeError, ValueError),
+        safe_open(path, "numpy") as file,
+    ):
+        return "model" in json.loads((file.metadata() or {})["patchpool"])
+    return False
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -22,6 +22,9 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _setup_lock = threading.RLock()
 
+much_memory = threading.RLock()
+"""Held by a thread whose work takes so much memory that no other should do the like meanwhile."""
+
 
 def workers() -> int:
     """How many threads to use: `PATCHPOOL_WORKERS`, or else every core this process may use."""

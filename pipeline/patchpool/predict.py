@@ -8,9 +8,9 @@ from typing import TextIO
 import numpy as np
 
 from patchpool import parallel
-from patchpool.datasets.listing import bullets, images_under
+from patchpool.datasets.files import images_under
 from patchpool.datasets.sources import load_image
-from patchpool.errors import PatchpoolError
+from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.graph import batches_of
 from patchpool.model import Model
 from patchpool.spreadsheet import write_rows
@@ -32,6 +32,7 @@ def write_predictions(
     if not as_json:
         write_rows(out, [_HEADINGS])
     problems: list[str] = []
+    model = model.for_set(files)
     for file, chances in _judge(model, files, problems):
         best = np.argsort(-chances, kind="stable")[:top]
         rows = [(str(file), model.classes[c], round(float(chances[c]), 4)) for c in best]
@@ -43,7 +44,9 @@ def write_predictions(
             write_rows(out, rows)
         out.flush()
     if problems:
-        raise PatchpoolError(f"{len(problems)} files got no label:{bullets(sorted(problems))}")
+        raise PatchpoolError(
+            f"{counted(len(problems), 'file')} got no label:{bullets(sorted(problems), most=None)}"
+        )
 
 
 def _judge(
@@ -53,7 +56,7 @@ def _judge(
         loaded = []
         for file in files[piece]:
             try:
-                loaded.append((file, load_image(file, model.max_side)))
+                loaded.append((file, load_image(file, model.reading)))
             except PatchpoolError as error:
                 problems.append(str(error))
         good, images = zip(*loaded, strict=True) if loaded else ((), ())

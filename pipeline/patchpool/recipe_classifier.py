@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from patchpool.datasets.sources import Source, as_list
+from patchpool.datasets.copies import find_copies, thumbnail
+from patchpool.datasets.decode import Reading, digest
+from patchpool.datasets.sources import Source, as_list, load_image, measured
 from patchpool.errors import PatchpoolError
-from patchpool.estimators import describe, folds_for, number
-from patchpool.graph import EXTRACTORS, LEARNERS, Node, Unfitted, fit_graph, step_class
+from patchpool.estimators import describe, folds_for, number, reading_of
+from patchpool.graph import EXTRACTORS, LEARNERS, Node, Unfitted, fit_graph, in_batches, step_class
 from patchpool.model import Model
 from patchpool.project.params import check_params
 from patchpool.project.recipes import assign, default_recipe, load_recipe
@@ -48,16 +50,17 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         needed = upstream(f"classifiers/{chosen}", lambda name: entries[name].inputs)
         plan = {name: _plan(entries[name], entries) for name in needed}
 
-        sources, max_side = as_list(X), entries["dataset/images"].settings.max_side
+        sources = as_list(X)
         self.classes_, labels = number(sources, y)
+        reading = measured(reading_of(entries["dataset/images"].settings), sources)
         descriptors = {
-            name: describe(node.step, sources, max_side)
+            name: describe(node.step, sources, reading)
             for name, node in plan.items()
             if node.section in EXTRACTORS
         }
-        firsts = (views[0][0].values for views in next(iter(descriptors.values())))
-        graph = fit_graph(plan, descriptors, labels, folds_for(firsts, labels, groups))
-        self.model_ = Model(graph, list(map(str, self.classes_)), max_side)
+        photos = _photos(sources, reading, entries["split/split"].settings.copies)
+        graph = fit_graph(plan, descriptors, labels, folds_for(photos, labels, groups))
+        self.model_ = Model(graph, list(map(str, self.classes_)), reading)
         return self
 
     def predict_proba(self, X: Iterable[Source]) -> np.ndarray:
@@ -76,3 +79,19 @@ def _plan(entry: Entry, entries: Mapping[str, Entry]) -> Node:
         raise PatchpoolError("Fine-tuning runs only in a project: use `patchpool init`.")
     step = kind(entry.settings, weights_path(weights, Path())) if weights else kind(entry.settings)
     return Node(entry.section, step, entry.inputs)
+
+
+def _photos(sources: Sequence[Source], reading: Reading, copies: str) -> np.ndarray:
+    """A digest for each image, which its copies share."""
+
+    def identify(piece: slice) -> list[tuple[bytes, np.ndarray]]:
+        images = (load_image(source, reading) for source in sources[piece])
+        return [(digest(image), thumbnail(image)) for image in images]
+
+    digests, thumbnails = zip(*in_batches(identify, len(sources), "copies"), strict=True)
+    rows = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 16)
+    distinct, firsts, images = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    if copies == "near":
+        small = np.array(thumbnails)[firsts]
+        images = find_copies(small, lambda at: load_image(sources[firsts[at]], reading))[images]
+    return distinct[images]

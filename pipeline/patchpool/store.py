@@ -16,9 +16,9 @@ import xxhash
 import zarr
 from numpy.typing import DTypeLike
 from zarr.abc.store import ByteRequest
+from zarr.abc.store import Store as ZarrStore
 from zarr.codecs import ZstdCodec
-from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
-from zarr.storage import LocalStore
+from zarr.core.buffer import Buffer, BufferPrototype
 
 from patchpool.errors import PatchpoolError
 
@@ -102,22 +102,34 @@ class Store:
         )
 
 
-class _VerifiedFiles(LocalStore):
-    """Hands Zarr a store's files, each checked against its checksum."""
+class _VerifiedFiles(ZarrStore):
+    """Hands Zarr a store's files, each checked against its checksum.
+
+    It inherits from no store that reads files, so that Zarr has no other way to them.
+    """
+
+    supports_writes = supports_deletes = supports_listing = False
 
     def __init__(self, store: Store) -> None:
-        super().__init__(store.path, read_only=True)
-        self._content = store.content
-        self._is_open = True
+        super().__init__(read_only=True)
+        self._store = store
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
 
     async def get(
-        self,
-        key: str,
-        prototype: BufferPrototype | None = None,
-        byte_range: ByteRequest | None = None,
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer:
         # Only sharded arrays ask for byte ranges, and we write none.
-        return (prototype or default_buffer_prototype()).buffer.from_bytes(self._content(key))
+        return prototype.buffer.from_bytes(self._store.content(key))
+
+    async def exists(self, key: str) -> bool:
+        return key in self._store.attrs["checksums"]
+
+    def _refuse(self, *arguments: Any) -> Any:
+        raise NotImplementedError("A sealed store is only read, a whole file at a time.")
+
+    get_partial_values = set = delete = list = list_dir = list_prefix = _refuse  # type: ignore
 
 
 def merge_lineage(known: Lineage, new: Lineage, source: object) -> Lineage:

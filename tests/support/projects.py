@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,20 @@ def run(folder, *command, ok=True, **more):
     return done.stdout
 
 
+def start(folder, *command, **more):
+    """A process that hears Ctrl-C, even if the tests were started in the background."""
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        env=environment(**more),
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 class Repo:
     def __init__(self, root):
         self.root = root
@@ -90,9 +105,9 @@ class Repo:
         return run(self.root, *command, **options)
 
     def repro(self, *arguments, **options):
-        """The stages whose commands ran. `output` keeps what was printed."""
+        """The stages whose commands ran, but for `photos`. `output` keeps what was printed."""
         self.output = self.run("dvc", "repro", *arguments, **options)
-        return set(re.findall(r"Running stage '(.*)':", self.output))
+        return set(re.findall(r"Running stage '(.*)':", self.output)) - {"photos"}
 
     def edit(self, change):
         params = editor().load(self.root / "params.yaml")
@@ -105,6 +120,15 @@ class Repo:
     def commit(self):
         self.run("git", "add", "--all")
         self.run("git", "commit", "--message", "Results")
+
+    def share(self, remote):
+        self.run("dvc", "remote", "add", "--default", "team", remote)
+        self.commit()
+        self.run("dvc", "push", "--run-cache")
+
+    def clone(self, root, *options):
+        run(root.parent, "git", "clone", *options, self.root, root)
+        return Repo(root)
 
     def contents(self, pattern="*.zarr"):
         """A hash of every file of the stores that match."""

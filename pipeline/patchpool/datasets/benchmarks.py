@@ -1,11 +1,11 @@
 """The papers' data sets, in the layouts and with the splits that they ship with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from patchpool.datasets.folders import list_folders
-from patchpool.datasets.listing import Entry, images_under
+from patchpool.datasets.files import images_under
+from patchpool.datasets.listing import Entry
 from patchpool.errors import PatchpoolError
 
 BANNERS = {"aircraft": 20}
@@ -94,6 +94,23 @@ LAYOUTS: dict[str, Callable[[Path], list[Entry]]] = {
     "dogs": _dogs,
     "caltech101": lambda root: _caltech(root, "BACKGROUND_Google"),
     "caltech256": lambda root: _caltech(root, "001.ak47"),
-    "scene15": list_folders,
     "corel": _corel,
 }
+"""Scene-15 is not among them: it comes as class folders."""
+
+_MARKS = {
+    "cub": {"train_test_split.txt", "images.txt"},
+    "aircraft": {"images_variant_trainval.txt"},
+    "cars": {"cars_meta.mat"},
+    "dogs": {"train_list.mat", "test_list.mat"},
+    "caltech101": {"BACKGROUND_Google", "Faces_easy"},
+    "caltech256": {"001.ak47", "257.clutter"},
+}
+
+
+def recognise(root: Path, files: Sequence[Path]) -> str:
+    """The layout whose own lists or folders are among `files`, or else `folders`."""
+    seen = {step for file in files for step in file.parts[len(root.parts) :][:5]}
+    if seen & {"train", "test"}:  # Somebody has sorted it into a split of their own.
+        return "folders"
+    return next((layout for layout, marks in _MARKS.items() if marks <= seen), "folders")

@@ -67,4 +67,6 @@ def _unpack(archive: Path, folder: Path) -> None:
         shutil.unpack_archive(archive, folder)
     else:
         with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter="data")
+            # The checksum has vouched for the archive. Python has this filter from 3.11.4 on.
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(folder)

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
+from PIL import Image
 
 from patchpool import parallel
-from patchpool.datasets.decode import decode, digest
-from patchpool.datasets.listing import Entry, bullets
-from patchpool.errors import PatchpoolError
+from patchpool.datasets.copies import THUMB, find_copies, thumbnail
+from patchpool.datasets.decode import Reading, decode, digest
+from patchpool.datasets.listing import Entry
+from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.progress import track
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,8 @@ class Accepted(NamedTuple):
     plain_file: Path
     """A file that opens as exactly those pixels: the original, or else a PNG made from it."""
     checksum: bytes
+    thumbnail: bytes
+    spare_bands: int
 
     def content(self) -> bytes:
         content = self.plain_file.read_bytes()
@@ -42,7 +47,7 @@ def changed(file: Path) -> PatchpoolError:
 
 
 def take_in(
-    entries: Sequence[Entry], max_side: int, banner: int, scratch: Path
+    entries: Sequence[Entry], reading: Reading, banner: int, scratch: Path
 ) -> tuple[list[Accepted], dict[Path, str]]:
     """The good images, sorted, and what is wrong with each of the others."""
 
@@ -50,7 +55,7 @@ def take_in(
         entry = entries[index]
         try:
             file, content = entry.file, entry.file.read_bytes()
-            image, is_plain = decode(content, max_side, banner)
+            image, is_plain, _, spare_bands = decode(content, reading, banner)
         except OSError as error:
             return f"it cannot be read ({error.strerror})"
         except PatchpoolError as error:
@@ -60,7 +65,8 @@ def take_in(
             image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
             file, content = scratch / f"{index}.png", buffer.getvalue()
             file.write_bytes(content)
-        return Accepted(digest(image), entry.label, entry, file, xxhash.xxh3_64_digest(content))
+        checksum, small = xxhash.xxh3_64_digest(content), thumbnail(image).tobytes()
+        return Accepted(digest(image), entry.label, entry, file, checksum, small, spare_bands)
 
     pieces = parallel.pieces(len(entries), 16)
     batches = parallel.imap(lambda piece: list(map(examine, range(len(entries))[piece])), pieces)
@@ -68,7 +74,22 @@ def take_in(
     broken = {e.file: v for e, v in zip(entries, verdicts, strict=True) if isinstance(v, str)}
     accepted = sorted(verdict for verdict in verdicts if isinstance(verdict, Accepted))
     _warn_of_conflicts(accepted)
+    if banded := [image.entry.file for image in accepted if image.spare_bands]:
+        log.warning(
+            "There are further bands in %s, such as %s. The first are used; choose others with "
+            "`dataset.bands`.",
+            *(counted(len(banded), "image"), banded[0]),
+        )
     return accepted, broken
+
+
+def near_copies(images: Sequence[Accepted]) -> np.ndarray:
+    """For each of some distinct images, the first that it is a near copy of, or else itself."""
+    thumbnails = np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8)
+    return find_copies(
+        thumbnails.reshape(-1, THUMB, THUMB),
+        lambda at: Image.open(io.BytesIO(images[at].content())),
+    )
 
 
 def _warn_of_conflicts(images: Sequence[Accepted]) -> None:

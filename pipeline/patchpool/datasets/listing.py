@@ -1,29 +1,16 @@
-"""A list of labelled image files, and finding images among other files."""
+"""What was understood of a folder of photos: which have which label, and which were left out."""
 
 import os
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from PIL import Image
+from patchpool.datasets.names import printable
+from patchpool.errors import PatchpoolError, bullets, counted
 
-from patchpool.datasets.decode import FORMATS
-from patchpool.errors import PatchpoolError
-
-_IMAGE_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"),
-    *(".avif", ".bmp", ".gif", ".ppm", ".pgm", ".jp2"),
-}
-_RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".nef", ".orf", ".pef", ".rw2", ".thm"}
-"""These would open, but only as their small previews."""
-_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-_PARTS = {
-    **dict.fromkeys(("train", "training", "trainval"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+_MOST_CLASSES_SHOWN = 20
 
 
 class Entry(NamedTuple):
@@ -34,65 +21,67 @@ class Entry(NamedTuple):
     group: str = ""
 
 
-def printable(name: str) -> str:
-    """A file's name, with any bytes that are no UTF-8 replaced."""
-    return name.encode(errors="replace").decode()
+@dataclass
+class Listing:
+    root: Path
+    entries: list[Entry]
+    layout: str = "folders"
+    tables: list[Path] = field(default_factory=list)
+    """The tables that gave the labels."""
+    unlabelled: list[Path] = field(default_factory=list)
+    unlisted: list[Path] = field(default_factory=list)
+    """Photos that the tables have no row for."""
+    others: list[Path] = field(default_factory=list)
+    """Files that are neither photos nor tables in use."""
+    notes: list[str] = field(default_factory=list)
 
+    def summary(self) -> str:
+        """Classes, counts and parts, and what was left out."""
+        labels = sorted({entry.label for entry in self.entries})
+        counts = Counter((entry.label, entry.part) for entry in self.entries)
+        parts = sorted({part for _, part in counts}, reverse=True)
+        rows: list[list[Any]] = [["class", *(part or "photos" for part in parts)]]
+        rows += [[label, *(counts[label, part] for part in parts)] for label in labels]
+        rows += [["all", *(sum(counts[label, part] for label in labels) for part in parts)]]
+        if len(labels) > _MOST_CLASSES_SHOWN + 1:
+            rows[_MOST_CLASSES_SHOWN + 1 : -1] = [[f"({len(labels) - _MOST_CLASSES_SHOWN} more)"]]
+        width = max(len(row[0]) for row in rows)
+        table = [f"{name:{width}}" + "".join(f"{n:>8}" for n in cells) for name, *cells in rows]
+        split = "They bring their own split." if any(parts) else "Test photos are drawn at random."
+        found = f"{counted(len(self.entries), 'labelled photo')} in {len(labels)} classes"
+        opening = f"Found {found}, from {self._origin()}. {split}{bullets(table, most=None)}"
+        return printable("\n".join([opening, *self.remarks()]))
 
-def clean(text: str) -> str:
-    """Text as it looks: accents composed, one kind of space, and none at either end."""
-    return re.sub(r"[^\S\n]", " ", unicodedata.normalize("NFC", printable(text))).strip()
+    def remarks(self) -> list[str]:
+        left_out = [
+            (self.unlabelled, "photo", "without a label"),
+            (self.unlisted, "photo", "without a row in the table"),
+            (self.others * (self.layout == "folders"), "file", "of another kind"),
+        ]
+        lines = [
+            f"Left out {counted(len(files), noun)} {why}, such as {self._name(files[0])}."
+            for files, noun, why in left_out
+            if files
+        ]
+        return lines + self.notes
 
+    def _name(self, file: Path) -> str:
+        return os.path.relpath(file, self.root)
 
-def part_named(name: str) -> str | None:
-    return _PARTS.get(name.strip().lower())
+    def _origin(self) -> str:
+        if self.layout != "folders":
+            return f"the layout {self.layout}"
+        return ", ".join(map(self._name, self.tables[:3])) or "class folders"
 
 
 def settle_parts(entries: list[Entry]) -> list[Entry]:
-    """Validation images train where there are test images, and else they test."""
-    parts = {entry.part for entry in entries}
-    if len(parts) == 1:
-        return [entry._replace(part="") for entry in entries]
-    instead = "train" if "test" in parts else "test"
-    return [e._replace(part=instead) if e.part == "validation" else e for e in entries]
+    """Validation images train where there are test images, and else they test.
 
-
-def children(folder: Path) -> list[os.DirEntry[str]]:
-    """What a person sees in `folder`, by name."""
-    seen = [c for c in os.scandir(folder) if c.name[0] != "." and c.name.lower() not in _CLUTTER]
-    return sorted(seen, key=lambda child: clean(child.name))
-
-
-def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Visible files at any depth. Links are followed, unless they lead back up."""
-    if (real := folder.resolve()) not in above:
-        for child in children(folder):
-            if child.is_dir():
-                yield from files_under(folder / child.name, above | {real})
-            else:
-                yield folder / child.name
-
-
-def is_image(file: Path) -> bool:
-    """Whether `file` is named like an image, and so ought to be one, or else opens as one."""
-    suffix = file.suffix.lower()
-    if suffix in _IMAGE_SUFFIXES | _RAW_SUFFIXES:
-        return suffix in _IMAGE_SUFFIXES
-    try:
-        Image.open(file, formats=FORMATS).close()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return False
-    return True
-
-
-def images_under(folder: Path) -> list[Path]:
-    return [file for file in files_under(folder) if is_image(file)]
-
-
-def snapshot(folder: Path) -> set[tuple[Path, int, int]]:
-    """Each file with its size and time, to tell later whether any has changed."""
-    files = files_under(folder) if folder.is_dir() else []
-    return {(file, (stat := file.lstat()).st_size, stat.st_mtime_ns) for file in files}
+    So do images outside any part, where others are inside one.
+    """
+    parts = {entry.part or "train" for entry in entries}
+    sides = {"": "train", "validation": "train" if "test" in parts else "test"}
+    return [e._replace(part=sides.get(e.part, e.part) if len(parts) > 1 else "") for e in entries]
 
 
 def require_classes(entries: Sequence[Entry], source: Path) -> None:
@@ -101,9 +90,6 @@ def require_classes(entries: Sequence[Entry], source: Path) -> None:
         found = f"only the class {labels[0]!r}" if labels else "no labelled images"
         raise PatchpoolError(
             f"{source} has {found}. A classifier needs at least two classes: give each a folder "
-            "of its own, or list the images and their labels in a CSV file."
+            "of its own, or list the images and their labels in a table. For a public benchmark "
+            "in its own layout, set `dataset.layout`."
         )
-
-
-def bullets(lines: Sequence[object]) -> str:
-    return "".join(f"\n  {line}" for line in lines)

@@ -1,6 +1,6 @@
 """Dividing samples into training and test sets, and the training set into folds.
 
-Samples with the same pixels or the same group form a unit, and a unit is never divided. Units are
+Copies of one photo, and samples of one group, form a unit, and a unit is never divided. Units are
 drawn in the order of a seeded hash of their pixels, so names do not matter, and added photos move
 few others to another side.
 """
@@ -8,6 +8,7 @@ few others to another side.
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Samples(NamedTuple):
     """One item in each list for each labelled file."""
 
     digests: Sequence[bytes]
+    """Copies of one photo share one."""
     labels: Sequence[str]
     parts: Sequence[str]
     groups: Sequence[str]
@@ -41,12 +43,30 @@ class Split(NamedTuple):
 def make_splits(samples: Samples, settings: SplitSettings) -> list[Split]:
     """The data's own split if it has one and `train_per_class` is unset, or else drawn ones."""
     if any(samples.parts) and settings.train_per_class is None:
+        check_own_split(settings)
         return [_own(samples, settings)]
     units = find_units(samples)
     return [
         _draw(samples, _shuffled(units, samples, f"{settings.seed}/{repeat}"), settings)
         for repeat in range(settings.repeats)
     ]
+
+
+def check_own_split(settings: SplitSettings) -> None:
+    """Refuse settings that a split which the photos bring would make void."""
+    for key in ("repeats", "train_fraction"):
+        if not settings.train_per_class and getattr(settings, key) != getattr(SplitSettings, key):
+            raise PatchpoolError(
+                f"The photos bring their own split, so `split.{key}` has nothing to draw. Set it "
+                f"to {getattr(SplitSettings, key)} to use that split, or set "
+                "`split.train_per_class` to draw new ones."
+            )
+
+
+def copies_across(digests: Sequence[Hashable], train: np.ndarray, test: np.ndarray) -> int:
+    """How many test samples are copies of training samples."""
+    trained = {digests[i] for i in _marked(train)}
+    return sum(digests[i] in trained for i in _marked(test))
 
 
 def find_units(samples: Samples, among: Sequence[int] | None = None) -> list[Unit]:
@@ -108,8 +128,7 @@ def _own(samples: Samples, settings: SplitSettings) -> Split:
             f"The groups {divided} have photos in both train and test. Move each to one side, or "
             "set `split.train_per_class` to draw a new split."
         )
-    trained = {samples.digests[i] for i in _marked(train)}
-    if copies := sum(samples.digests[i] in trained for i in _marked(test)):
+    if copies := copies_across(samples.digests, train, test):
         log.warning(
             "%d test images are copies of training images, which flatters the accuracy. The "
             "report lists them. Remove them, or set `split.train_per_class` to draw a new split.",
@@ -122,9 +141,9 @@ def _own(samples: Samples, settings: SplitSettings) -> Split:
 
 
 def _draw(samples: Samples, units: list[Unit], settings: SplitSettings) -> Split:
-    sizes = Counter(samples.labels)
+    sizes, usual = Counter(samples.labels), _usual_copies(samples)
     quotas = {
-        label: settings.train_per_class
+        label: (settings.train_per_class or 0) * usual[label]
         or min(max(round(size * settings.train_fraction), 1), size - 1)
         for label, size in sizes.items()
     }
@@ -136,13 +155,22 @@ def _draw(samples: Samples, units: list[Unit], settings: SplitSettings) -> Split
         )
     train = _take(samples, units, quotas)
     rest = [unit for unit in units if not train[unit[0]]]
-    test = _take(samples, rest, {label: settings.test_per_class or n for label, n in sizes.items()})
+    most = {label: (settings.test_per_class or n) * usual[label] for label, n in sizes.items()}
+    test = _take(samples, rest, most)
     if untested := sorted(sizes.keys() - {samples.labels[i] for i in _marked(test)}):
         raise PatchpoolError(
             f"The classes {untested} cannot be split: copies and photos of one group stay "
             "together, and none are left to test. Add photos of other groups."
         )
     return Split(train, test, make_folds(samples, _marked(train), settings.seed))
+
+
+def _usual_copies(samples: Samples) -> dict[str, int]:
+    """How many samples most photos of each class have, so that ten photos means ten."""
+    copies = defaultdict(list)
+    for (label, _), count in Counter(zip(samples.labels, samples.digests, strict=True)).items():
+        copies[label].append(count)
+    return {label: median_low(counts) for label, counts in copies.items()}
 
 
 def _take(samples: Samples, units: list[Unit], quotas: dict[str, int]) -> np.ndarray:

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from PIL import Image
 
+from patchpool.compiling import kernel
 from patchpool.descriptors.colour import colour_statistics
 from patchpool.errors import PatchpoolError
 from patchpool.grids import Frame, Grid, View
@@ -102,7 +102,7 @@ def _window(size: int) -> np.ndarray:
     return np.repeat(np.outer(means, means), 8).astype(np.float32)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy", inline="always")
+@kernel(fastmath=True, error_model="numpy", inline="always")
 def _orient_row(pixels: np.ndarray, y: int, dx: np.ndarray, planes: np.ndarray) -> None:
     """Share the gradient magnitudes of row `y` out among `planes` (8, width)."""
     height, width = pixels.shape
@@ -130,7 +130,7 @@ def _orient_row(pixels: np.ndarray, y: int, dx: np.ndarray, planes: np.ndarray) 
             plane[x] = magnitudes[x] * max(one - min(gap, np.float32(8) - gap), np.float32(0))
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _sum_bins(pixels: np.ndarray, ys: np.ndarray, xs: np.ndarray, size: int) -> np.ndarray:
     """Orientation histograms (len(ys), len(xs), 8), summed only where a patch samples them."""
     height, width = pixels.shape
@@ -168,7 +168,7 @@ def _sum_bins(pixels: np.ndarray, ys: np.ndarray, xs: np.ndarray, size: int) -> 
     return bins
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _gather(
     bins: np.ndarray, bin_rows: np.ndarray, bin_columns: np.ndarray, window: np.ndarray
 ) -> np.ndarray:
@@ -195,7 +195,7 @@ def _gather(
     return values
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _to_bytes(values: np.ndarray, root: bool) -> np.ndarray:
     """Round unit-length descriptors to bytes. RootSIFT takes the root of each value's share."""
     stored = np.empty(values.shape, np.uint8)

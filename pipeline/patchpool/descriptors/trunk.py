@@ -3,8 +3,9 @@
 import difflib
 import pickle
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ import xxhash
 from patchpool.errors import NEEDS_DEEP, PatchpoolError
 
 try:
+    import huggingface_hub as hub
     import timm
     import torch
     import torchvision
@@ -29,6 +31,7 @@ Weights = Path | Mapping[str, np.ndarray] | None
 
 Result = TypeVar("Result")
 
+_PATIENCE = 8  # Seconds to wait for the hub's first answer.
 _ALEXNET = {
     "mean": timm.data.IMAGENET_DEFAULT_MEAN,
     "std": timm.data.IMAGENET_DEFAULT_STD,
@@ -173,6 +176,7 @@ class Trunk(nn.Module):
 
     def _load(self, weights: Path | Mapping[str, np.ndarray], backbone: str) -> None:
         given = _read(weights) if isinstance(weights, Path) else weights
+        self._refuse_further_layers(given, backbone)
         needed = {name: w for name, w in self.network.state_dict().items() if w.numel()}
         for name, weight in needed.items():
             if name in given and given[name].shape == weight.shape:
@@ -181,6 +185,17 @@ class Trunk(nn.Module):
                 raise PatchpoolError(
                     f"The weights do not fit {backbone}: they lack {name} of shape "
                     f"{tuple(weight.shape)}. Name the `backbone` and `layer` they were saved from."
+                )
+
+    def _refuse_further_layers(self, given: Mapping[str, Any], backbone: str) -> None:
+        """A deeper network's weights hold all of a shallower one's names and shapes, and more."""
+        own = self.network.state_dict().keys()
+        stages = {name.partition(".")[0] for name in own} - {"head"}
+        for name in sorted(given.keys() - own):
+            if name.endswith(".weight") and name.partition(".")[0] in stages:
+                raise PatchpoolError(
+                    f"The weights do not fit {backbone}, which has no {name}. Name the `backbone` "
+                    "that they were saved from."
                 )
 
 
@@ -195,15 +210,17 @@ def _create(backbone: str, pretrained: bool) -> tuple[Any, dict[str, Any], list[
         if not timm.is_model(name):
             nearest = difflib.get_close_matches(name, timm.list_pretrained(), 1, 0)
             raise PatchpoolError(f"timm has no backbone {name!r}. Did you mean {nearest[0]!r}?")
+        source = _published(name) if pretrained else None
+        create = partial(timm.create_model, name, pretrained, pretrained_cfg_overlay=source)
         try:
-            network = timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True)
+            network = create(num_classes=0, dynamic_img_size=True)
         except TypeError:  # Only transformers know that option.
-            network = timm.create_model(name, pretrained, num_classes=0)
+            network = create(num_classes=0)
     except PatchpoolError:
         raise
     except Exception as error:  # Each hub and HTTP client raises its own kinds.
         raise PatchpoolError(
-            f"The published weights of {name} cannot be had: {str(error).splitlines()[0]}\n"
+            f"The published weights of {name} cannot be had: {str(error).partition(chr(10))[0]}\n"
             "Check the name and the connection. Or download them elsewhere, put the file in "
             "data/weights/ and give its name as `weights`."
         ) from None
@@ -211,6 +228,22 @@ def _create(backbone: str, pretrained: bool) -> tuple[Any, dict[str, Any], list[
     if not stages:
         raise PatchpoolError(f"timm does not list the stages of {name}: choose another backbone.")
     return network, network.pretrained_cfg, stages
+
+
+def _published(name: str) -> dict[str, Any] | None:
+    """Where timm should read a backbone's weights: from the hub's cache, if they are there.
+
+    Left to itself, it asks the hub every time, and keeps trying for over a minute when offline.
+    """
+    config: Any = timm.models.get_pretrained_cfg(name)
+    if not config.hf_hub_id or config.hf_hub_filename:
+        return None
+    place = config.hf_hub_id, "model.safetensors"
+    if isinstance(file := hub.try_to_load_from_cache(*place), str):
+        return {"file": file, "custom_load": False}
+    with suppress(hub.errors.HfHubHTTPError):  # An answer, whichever: timm may try other files.
+        hub.get_hf_file_metadata(hub.hf_hub_url(*place), timeout=_PATIENCE)
+    return None
 
 
 def _read(path: Path) -> Mapping[str, Any]:

@@ -5,10 +5,10 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from patchpool import parallel
+from patchpool.compiling import kernel
 from patchpool.devices import Array, beside, namespace, to_host
 from patchpool.dictionary.kmeans import batches, cluster_sums
 from patchpool.dictionary.nearest import Codebook
@@ -111,7 +111,7 @@ def _bits(flags: np.ndarray) -> np.ndarray:
     return packed
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _sparse_logits(
     points: np.ndarray, non_zero: np.ndarray, linear: np.ndarray, quadratic: np.ndarray
 ) -> np.ndarray:
@@ -128,7 +128,7 @@ def _sparse_logits(
     return logits
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _accumulate(
     points: np.ndarray, weights: np.ndarray, logits: np.ndarray, constant: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:

@@ -1,9 +1,9 @@
 """Lloyd's k-means."""
 
 import numpy as np
-from numba import njit
 
 from patchpool import parallel
+from patchpool.compiling import kernel
 from patchpool.devices import Array, beside, namespace, to_host
 from patchpool.dictionary.nearest import Codebook
 from patchpool.progress import track
@@ -69,7 +69,7 @@ def _improve(points: Array, centres: np.ndarray) -> np.ndarray:
     return centres
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _cluster_sums(
     points: np.ndarray, clusters: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:

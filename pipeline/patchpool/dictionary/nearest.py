@@ -9,18 +9,24 @@ the nearest is shortlisted, and only those few are measured in floating point.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import extending, njit, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import config, extending, types
+from numba.core import cgutils, codegen
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from patchpool.compiling import kernel
 from patchpool.devices import Array, beside, namespace
 
 intrinsic: Any = extending.intrinsic  # Its callers leave out the first argument, unlike its type.
 
+# Numba files machine code under the features that it compiles for, which need not be this CPU's.
+# The layout must follow the same, or cached code would read tiles of another size.
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+_FEATURES = codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+
 _LANES = 16
 _ROWS = 4  # Descriptors in a tile...
-_VECTORS = 4 if binding.get_host_cpu_features().get("avx512bw") else 1  # ...sized to the registers.
+_VECTORS = 4 if "+avx512bw" in _FEATURES else 1  # ...sized to the registers.
 _TILE = _LANES * _VECTORS
 _BLOCK = 32  # Descriptors that share one pass over the words.
 _SPAN = 64  # Scores compared at once; the words are padded to a multiple of it.
@@ -161,7 +167,7 @@ def _kth_bound(typing: Any, scores: Any, k: Any) -> Any:
     return types.float32(scores, types.int32), emit
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _search(
     points: np.ndarray,
     words: np.ndarray,

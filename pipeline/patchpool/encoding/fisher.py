@@ -5,8 +5,8 @@ With posteriors `q`, and `z = (x - mean) / deviation`, component `k` contributes
 """
 
 import numpy as np
-from numba import njit
 
+from patchpool.compiling import kernel
 from patchpool.dictionary.gmm import NEGLIGIBLE, Mixture, Moments
 from patchpool.encoding.normalise import signed_root, unit_length
 
@@ -24,7 +24,7 @@ def fisher_vector(moments: Moments, mixture: Mixture, balance: bool = False) -> 
     return unit_length(blocks.reshape(-1))  # This also cancels the 1 / N.
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _gradients(
     mass: np.ndarray,
     first: np.ndarray,

@@ -7,8 +7,8 @@ A descriptor's `k` nearest words get `exp(-beta d²)`, normalised to sum to 1. A
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from patchpool.compiling import kernel
 from patchpool.devices import in_turn, to_host
 from patchpool.dictionary.words import Dictionary, Points
 from patchpool.grids import Grid, View
@@ -43,7 +43,7 @@ class Coder:
         return coded
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def soft_assign(words: np.ndarray, distances: np.ndarray, beta: float) -> np.ndarray:
     """Codes (n, 2 k) from the nearest `words` (n, k) and their squared `distances`."""
     count, k = words.shape

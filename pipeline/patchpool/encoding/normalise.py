@@ -1,8 +1,8 @@
 """The two normalisations that every encoding uses."""
 
 import numpy as np
-from numba import njit
 
+from patchpool.compiling import kernel
 from patchpool.devices import Array, namespace
 
 
@@ -13,6 +13,6 @@ def unit_length(vectors: Array) -> Array:
     return vectors / lengths.clip(min=1e-20)[..., None]
 
 
-@njit(nogil=True, cache=True)  # One pass, where NumPy takes three.
+@kernel()  # One pass, where NumPy takes three.
 def signed_root(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(np.abs(values)), values)

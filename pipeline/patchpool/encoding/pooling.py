@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from patchpool.compiling import kernel
 from patchpool.encoding.normalise import unit_length
 from patchpool.encoding.regions import Regions
 from patchpool.encoding.windows import observe
@@ -31,7 +31,7 @@ class Pooler:
         return unit_length(np.concatenate(maxima, axis=None))
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _maxima(
     places: np.ndarray,
     counts: np.ndarray,

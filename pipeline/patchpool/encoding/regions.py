@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from patchpool import parallel
+from patchpool.compiling import kernel
 from patchpool.encoding.trees import entropy_table, grow, pyramid
 from patchpool.encoding.windows import Responses, join, observe
 from patchpool.grids import Described
@@ -68,7 +68,7 @@ def _learn(
     return np.array(list(track(parallel.imap(tree, range(words)), "trees", words)))
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _file(
     counts: np.ndarray, words: np.ndarray, first: int, cursors: np.ndarray, windows_of: np.ndarray
 ) -> None:

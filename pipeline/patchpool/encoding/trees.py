@@ -8,7 +8,8 @@ tree has the same shape.
 """
 
 import numpy as np
-from numba import njit
+
+from patchpool.compiling import kernel
 
 _BITS = 11  # Projections are sorted as integers of twice this many bits, one radix pass each.
 _DIGIT = (1 << _BITS) - 1
@@ -32,7 +33,7 @@ def entropy_table(largest: int) -> np.ndarray:
     return counts * np.log(np.maximum(counts, 1))
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def grow(
     places: np.ndarray,
     labels: np.ndarray,
@@ -65,7 +66,7 @@ def grow(
     return cuts
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _discriminant(
     places: np.ndarray, labels: np.ndarray, classes: int
 ) -> tuple[np.ndarray, float, float]:
@@ -104,7 +105,7 @@ def _discriminant(
     return sizes, nx / length, ny / length
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _sort_along(places: np.ndarray, labels: np.ndarray, nx: float, ny: float) -> np.ndarray:
     """Sort places and labels by projection, in place. Returns the projections as integers.
 
@@ -120,7 +121,7 @@ def _sort_along(places: np.ndarray, labels: np.ndarray, nx: float, ny: float) ->
     return ranks
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _radix_pass(
     shift: int,
     ranks: np.ndarray,
@@ -143,7 +144,7 @@ def _radix_pass(
         ends[digit] = to + 1
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _best_cut(ranks: np.ndarray, labels: np.ndarray, sizes: np.ndarray, n_log_n: np.ndarray) -> int:
     """How many sorted points lie before the cut of least entropy; 0 if all of them are tied.
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from patchpool.compiling import kernel
 from patchpool.grids import View
 from patchpool.settings.regions import Window
 
@@ -34,7 +34,7 @@ def join(parts: Sequence[Responses]) -> Responses:
     )
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _slide(
     codes: np.ndarray,
     x: float,

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from numba import njit
 
 from patchpool import parallel
+from patchpool.compiling import kernel
 from patchpool.linear.problem import Problem, Solution
 
 _TOLERANCE = 0.01
@@ -38,7 +38,7 @@ def svm_path(
         yield Solution(coefficients.astype(np.float32), np.concatenate(scores))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _descend(
     rows: np.ndarray,
     is_gram: bool,

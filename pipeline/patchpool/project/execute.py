@@ -24,7 +24,7 @@ PIN = Path("patchpool.version")
 DRAFTS = Path("data/.drafts")
 
 
-def run_stage(script: Path, address: str) -> None:
+def run_stage(script: Path, address: str, caller: int = 0) -> None:
     """Run `script` for the stage that DVC calls `address`, as in `sift@dense`."""
     _check_version()
     entry = _find(address)
@@ -42,7 +42,7 @@ def run_stage(script: Path, address: str) -> None:
         if stale != work:
             shutil.rmtree(stale)
     work.mkdir(parents=True, exist_ok=True)
-    stage = Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work)
+    stage = Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work, caller)
     stage.forget_lost_work()
     try:
         run(stage)
@@ -88,14 +88,14 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size << 20)
 
 
-def execute(script: str, address: str) -> int:
+def execute(script: str, address: str, caller: str) -> int:
     """`run_stage` as a whole program: says what went wrong, and returns an exit status."""
     _keep_freed_memory()
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     try:
-        run_stage(Path(script), address)
-    except PatchpoolError as error:
+        run_stage(Path(script), address, int(caller))
+    except (PatchpoolError, PermissionError) as error:
         print(f"\nERROR: {error}\n", file=sys.stderr)
     except Exception:
         traceback.print_exc()

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from patchpool.datasets.decode import Reading
 from patchpool.datasets.splits import make_folds
-from patchpool.errors import PatchpoolError
+from patchpool.errors import PatchpoolError, bullets
 from patchpool.graph import EXTRACTORS, LEARNERS, Graph, Node, fit_graph, step_class
 from patchpool.model import Model
+from patchpool.project.freshness import out_of_date
 from patchpool.project.history import History
 from patchpool.project.params import read_params
 from patchpool.project.stage import store_path
@@ -28,6 +30,8 @@ def export_model(root: Path, classifier: str, refit: bool = False) -> Model:
         raise PatchpoolError(
             f"There is no classifier {classifier!r}.{did_you_mean(classifier, known)}"
         )
+    for causes in out_of_date(root, [f"classifiers@{classifier}"]).values():
+        raise PatchpoolError(f"{classifier} is out of date, so run `dvc repro`:{bullets(causes)}")
     history = History(root)
     lineage = history.current(store_path(target)).lineage
 
@@ -47,19 +51,17 @@ def export_model(root: Path, classifier: str, refit: bool = False) -> Model:
         graph[name] = Node(section, step, inputs)
         if section == "activations":
             _find_weights(root, graph[name], lineage[name]["weights"])
-    for name in graph:
-        if name not in entries or not entries[name].made(lineage[name]):
-            raise PatchpoolError(f"params.yaml has changed since {name} was made: run `dvc repro`.")
 
     classes = lineage["split/split"]["classes"]
     if refit:
         table = stored("dataset/labels")
-        samples, images = read_samples(stored("dataset/images"), table), table.read("image")
+        copies, images = entries["split/split"].settings.copies, table.read("image")
+        samples = read_samples(stored("dataset/images"), table, copies)
         classes, labels = np.unique(samples.labels, return_inverse=True)
         extractors = [name for name, node in graph.items() if node.section in EXTRACTORS]
         descriptors = {name: Grids(stored(name)).select(images) for name in extractors}
         graph = fit_graph(graph, descriptors, labels, make_folds(samples, range(len(labels))))
-    return Model(graph, list(map(str, classes)), lineage["dataset/images"]["settings"]["max_side"])
+    return Model(graph, list(map(str, classes)), Reading(**lineage["dataset/images"]["settings"]))
 
 
 def _find_weights(root: Path, node: Node, digest: str) -> None:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from patchpool import parallel
 from patchpool.errors import PatchpoolError
 from patchpool.grids import View
+from patchpool.project.dvc import was_forced
 from patchpool.project.history import History
 from patchpool.project.stage import Notes, Stage, store_path
 from patchpool.store import Damaged
@@ -59,6 +60,8 @@ def _known(
     """Earlier stores, and for each image the store and position that has it, or -1."""
     sources: list[Grids] = []
     known = np.full((len(digests), 2), -1)
+    if was_forced(stage.caller):
+        return sources, known
     wanted = {digest: index for index, digest in enumerate(digests)}
     entry = YAML(typ="safe").load(Path("params.yaml"))[stage.section][stage.key]
     images = store_path(stage.inputs["images"])

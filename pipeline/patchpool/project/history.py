@@ -1,6 +1,5 @@
 """Stores that DVC holds in its cache or remote, opened where they lie, without a checkout."""
 
-import hashlib
 import json
 import shutil
 import subprocess
@@ -10,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dvc.config import Config
 from ruamel.yaml import YAML
 
 from patchpool.errors import PatchpoolError
+from patchpool.photos import inventory
+from patchpool.project.dvc import Cache
 from patchpool.store import Damaged, Store
 
 Record = dict[str, Any]
@@ -22,10 +22,15 @@ Record = dict[str, Any]
 
 class History:
     def __init__(self, root: Path = Path()) -> None:
-        self._root = root
-        config = Config(str(root / ".dvc"))
-        self.cache = Path(config["cache"].get("dir", root / ".dvc/cache"))
-        self._has_remote = bool(config["core"].get("remote"))
+        self._root, self._cache = root, Cache(root)
+        self.object = self._cache.object
+
+    def pull(self, folder: Path) -> None:
+        """Check out the output that is or holds `folder`, if there is one."""
+        for path in (folder, *folder.parents):
+            if self._locked(path):
+                command = [sys.executable, "-m", "dvc", "pull", "--quiet", path.as_posix()]
+                subprocess.run(command, cwd=self._root, check=False)
 
     def current(self, path: Path) -> Store:
         """The store at `path`, or if it was never checked out, the one that `dvc.lock` names."""
@@ -72,9 +77,6 @@ class History:
         listing = json.loads(self.object(version).read_bytes())
         return {file["relpath"]: self.object(file["md5"]) for file in listing}
 
-    def object(self, name: str) -> Path:
-        return self.cache.absolute() / "files/md5" / name[:2] / name[2:]
-
     def _locked(self, path: Path) -> list[Record]:
         lock = self._root / "dvc.lock"
         stages = YAML(typ="safe").load(lock)["stages"] if lock.exists() else {}
@@ -82,7 +84,7 @@ class History:
 
     def _runs(self, path: Path) -> Iterator[Record]:
         """The run cache's records, newest first."""
-        runs = [run for run in self.cache.glob("runs/*/*/*") if not run.suffix]
+        runs = [run for run in self._cache.path.glob("runs/*/*/*") if not run.suffix]
         for run in sorted(runs, key=lambda run: run.stat().st_mtime, reverse=True):
             text = run.read_text("utf-8")
             if path.as_posix() in text.partition("\nouts:")[2]:
@@ -92,7 +94,7 @@ class History:
         files = self.files(output(record, path))
         if files and all(file.exists() for file in files.values()):
             return Store(self._root / path, files)
-        if may_fetch and self._has_remote:
+        if may_fetch and self._cache.has_remote:
             command = [sys.executable, "-m", "dvc", "fetch", "--quiet", path.as_posix()]
             subprocess.run(command, cwd=self._root, check=False)
             return self._open(path, record, may_fetch=False)
@@ -106,7 +108,4 @@ def output(record: Record, path: Path) -> str:
 
 
 def md5(file: Path) -> str | None:
-    if not file.is_file():
-        return None
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    return inventory.md5(file) if file.is_file() else None

@@ -1,4 +1,4 @@
-"""What DVC runs for every stage: `python -m patchpool.project.launch stages/NAME.py`.
+"""What DVC runs for every stage: `patchpool-stage stages/NAME.py`.
 
 The entry's name comes from DVC's environment, so nothing that users type passes through a shell.
 """
@@ -31,7 +31,9 @@ def main() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     address = os.environ.pop("DVC_STAGE", "").rpartition("dvc.yaml:")[2]
     try:
-        status = standby.call(_run, [sys.argv[1], address], prepare=_load_libraries)
+        status = standby.call(
+            _run, [sys.argv[1], address, str(os.getppid())], prepare=_load_libraries
+        )
     except KeyboardInterrupt:
         print("\nInterrupted. `dvc repro` resumes at the last finished chunk.", file=sys.stderr)
         status = 130

@@ -1,6 +1,7 @@
 """A project's cached results, for reading in a notebook."""
 
 import os
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from patchpool.grids import View
 from patchpool.halves import widen
 from patchpool.model import Model
 from patchpool.project.export import export_model
+from patchpool.project.freshness import out_of_date
 from patchpool.project.history import History
 from patchpool.project.params import read_params
 from patchpool.project.stage import store_path
@@ -32,14 +34,18 @@ class Project:
 
     def __init__(self, root: str | os.PathLike[str] = ".") -> None:
         self.root = Path(root)
-        self.names = [entry.name for entry in read_params(self.root)] + ["dataset/labels"]
+        entries = read_params(self.root)
+        self.names = [entry.name for entry in entries] + ["dataset/labels"]
         """The stores that `params.yaml` defines."""
         self._history = History(self.root)
+        self._stages = {entry.name: str(entry).replace(".", "@") for entry in entries}
 
     def store(self, name: str) -> Store:
         """A store by its name, such as `dictionaries/words`. Its arrays are lazy Zarr arrays."""
         if name not in self.names:
             raise PatchpoolError(f"There is no store {name!r}.{did_you_mean(name, self.names)}")
+        if causes := self._stale.get(self._stages.get(name, "dataset")):
+            warnings.warn(f"{name} is out of date: {causes[0]}. Run `dvc repro`.", stacklevel=2)
         store = self._history.current(store_path(name))
         merge_lineage(self._history.current(store_path("split/split")).lineage, store.lineage, name)
         return store
@@ -80,3 +86,7 @@ class Project:
     @cached_property
     def _splits(self) -> Splits:
         return Splits(self.store("split/split"))
+
+    @cached_property
+    def _stale(self) -> dict[str, list[str]]:
+        return out_of_date(self.root, list(self._stages.values()))

@@ -11,18 +11,40 @@ from ruamel.yaml import YAML, YAMLError
 from patchpool.errors import PatchpoolError
 from patchpool.project.wiring import FIXED, NAMED, SECTIONS, Entry
 from patchpool.settings.checking import check_settings, did_you_mean
+from patchpool.settings.dataset import DatasetSettings
+
+_MOST_VALUES = 100_000
 
 
 def read_params(root: Path = Path()) -> list[Entry]:
     try:
-        params = YAML(typ="safe").load(root / "params.yaml")
+        content = (root / "params.yaml").read_bytes()
     except FileNotFoundError:
         raise PatchpoolError(
             "There is no params.yaml here. Change to a project, or make one with `patchpool init`."
         ) from None
-    except YAMLError as error:
-        raise PatchpoolError(f"params.yaml is not valid YAML: {error}") from None
-    return check_params(params, root)
+    return check_params(parse_yaml(content, "params.yaml"), root)
+
+
+def dataset_settings(root: Path = Path()) -> DatasetSettings:
+    return next(entry.settings for entry in read_params(root) if entry.section == "dataset")
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    try:
+        parsed = YAML(typ="safe").load(text)
+    except (YAMLError, RecursionError) as error:
+        raise PatchpoolError(f"{source} is not valid YAML: {error}") from None
+    values = [parsed]
+    for value in values:  # Aliases of aliases multiply, and whatever reads them would never end.
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > _MOST_VALUES:
+            raise PatchpoolError(
+                f"{source} has more than {_MOST_VALUES:,} values once its aliases (*name) are "
+                "written out. Remove them."
+            )
+    return parsed
 
 
 def check_params(params: Any, root: Path = Path()) -> list[Entry]:

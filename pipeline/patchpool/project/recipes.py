@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML, YAMLError
 
 from patchpool.errors import PatchpoolError
+from patchpool.project.params import parse_yaml
 from patchpool.settings.checking import did_you_mean
 
 
@@ -23,6 +24,7 @@ def _xu(layout: str, title: str, train: int, test: int | None, window: str) -> R
         "split.train_per_class": train,
         "split.test_per_class": test,
         "split.repeats": 10,
+        "split.copies": "exact",
         "regions.best_window.windows": [window],
     }
     if layout.startswith("caltech"):
@@ -32,6 +34,7 @@ def _xu(layout: str, title: str, train: int, test: int | None, window: str) -> R
 
 def _zhang(layout: str, title: str, size: int | None, backbone: str = "vgg16.tv_in1k") -> Recipe:
     changes: dict[str, Any] = {"dataset.layout": layout, "finetune.bcnn.backbone": backbone}
+    changes["split.copies"] = "exact"
     for entry in ("single", "pyramid"):
         changes |= {f"activations.{entry}.size": size, f"activations.{entry}.backbone": backbone}
     if backbone == "alexnet":
@@ -90,8 +93,9 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     try:
         if equals:
+            parse_yaml(value, key)
             return key.strip(), editor().load(value)
-    except YAMLError:
+    except (YAMLError, PatchpoolError):
         pass
     raise PatchpoolError(f"Cannot read {text!r}: write KEY=VALUE, as in split.repeats=5.")
 

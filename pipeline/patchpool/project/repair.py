@@ -6,19 +6,23 @@ from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
+from patchpool.photos.folder import PhotoFolder
+from patchpool.photos.originals import Originals
 from patchpool.project.history import History, md5
 from patchpool.project.params import read_params
 from patchpool.store import Damaged, Store
 
 
-def repair() -> Iterator[Path]:
+def repair() -> Iterator[object]:
     """Check every store of the project. Yields what had to be removed."""
     read_params()  # Says so if this is no project.
     for lock in (Path(".dvc/tmp/rwlock"), Path("dvc.lock")):
         if lock.exists() and not _is_mapping(lock):
             lock.unlink()  # DVC was killed as it wrote this. Its run cache still knows the results.
             yield lock
-    history = History()
+    history, folder = History(), PhotoFolder()
+    for name in Originals(Path()).evict_damaged(folder.listed()):
+        yield f"copy of {name} in DVC's cache"
     for path in sorted(Path("data").glob("[!.]*/**/*.zarr")):
         if not _is_whole(path):
             shutil.rmtree(path)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from patchpool.datasets.splits import copies_across
 from patchpool.metrics import confusion, precision_and_recall, summarise
 from patchpool.spreadsheet import write_rows
 from patchpool.store import Store
+from patchpool.stored.labels import read_photos
 from patchpool.stored.splits import Splits
 
 
@@ -27,9 +29,11 @@ def write_results(folder: Path, classifier: Store, splits: Splits, files: Store)
             write_rows(file, [headings.split(","), *rows])
 
     classes, each, repeats = splits.classes, confusions(classifier, splits), range(len(splits))
+    photos, both = read_photos(files).tolist(), zip(splits.in_train, splits.in_test, strict=True)
     metrics = summarise(each, classifier.attrs["dimension"]) | {
         "n_train": round(np.mean([len(splits.train(split).samples) for split in repeats])),
         "n_test": round(np.mean([len(splits.test(split).samples) for split in repeats])),
+        "n_test_copies": round(np.mean([copies_across(photos, *sides) for sides in both])),
         "n_skipped": len(files.attrs["skipped"]),
     }
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")

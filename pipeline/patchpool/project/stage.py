@@ -32,6 +32,8 @@ class Stage:
     """What the stage reads, by role, as in `{"dictionary": "dictionaries/words"}`."""
     work: Path
     """A folder that outlives an interruption, as long as inputs, settings and code are the same."""
+    caller: int
+    """The id of the process that started the stage."""
     lineage: Lineage = field(default_factory=dict)
 
     @property

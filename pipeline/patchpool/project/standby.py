@@ -43,7 +43,7 @@ def _ask(line: socket.socket, arguments: list[str]) -> int:
 def _dvc() -> int:
     """DVC's process id. Some shells stay between it and its command."""
     parent = Path("/proc", str(os.getppid()))
-    if " ".join(sys.orig_argv[1:]).encode() in (parent / "cmdline").read_bytes():
+    if f" {sys.argv[1]}".encode() in (parent / "cmdline").read_bytes():
         return int((parent / "stat").read_bytes().rpartition(b")")[2].split()[1])
     return os.getppid()
 
@@ -63,7 +63,7 @@ def _start(work: Work, prepare: Callable[[], None]) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
         door.bind(_address())
         door.listen()
-        dvc = os.pidfd_open(_dvc())
+        dvc = Path("/proc", str(_dvc()), "cwd")  # Gone once DVC has ended.
         if os.fork():
             return
         try:
@@ -75,8 +75,9 @@ def _start(work: Work, prepare: Callable[[], None]) -> None:
                 prepare()
             gc.freeze()
             gc.enable()
-            while dvc not in select.select([door.fileno(), dvc], [], [])[0]:
-                with door.accept()[0] as line:
+            door.settimeout(0.2)
+            while dvc.exists():
+                with suppress(TimeoutError), door.accept()[0] as line:
                     if _is_ours(line) and not os.fork():
                         door.close()
                         _answer(line, work)

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from patchpool.errors import bullets
+from patchpool.project.freshness import out_of_date
 from patchpool.project.params import read_params
 
 
@@ -11,6 +13,7 @@ def results_table() -> str:
     names = [entry.key for entry in entries if entry.section == "classifiers"]
     width = max(map(len, ["classifier", *names]))
     path = next(entry.settings.path for entry in entries if entry.section == "dataset")
+    stale, copies = out_of_date(Path(), [f"classifiers@{name}" for name in names]), 0
     lines = [
         f"Results on {'the synthetic sample in ' if path.startswith('data/sample/') else ''}{path}",
         f"{'classifier':{width}}  {'accuracy':>12}  {'per class':>12}  {'dimension':>9}",
@@ -20,8 +23,14 @@ def results_table() -> str:
             lines.append(f"{name:{width}}  not run yet: `dvc repro`")
             continue
         metrics = json.loads(file.read_bytes())
+        mark = "  out of date" * (f"classifiers@{name}" in stale)
         figures = (_percent(metrics, key) for key in ("accuracy", "mean_class_accuracy"))
-        lines.append(f"{name:{width}}  {'  '.join(figures)}  {metrics['dimension']:>9,}")
+        lines.append(f"{name:{width}}  {'  '.join(figures)}  {metrics['dimension']:>9,}{mark}")
+        copies = max(copies, metrics.get("n_test_copies", 0))
+    if copies:
+        lines.append(f"Copies of training photos among the test photos flatter these: {copies}.")
+    if causes := list(dict.fromkeys(cause for own in stale.values() for cause in own)):
+        lines.append(f"Run `dvc repro` to bring the results up to date:{bullets(causes)}")
     return "\n".join(lines)
 
 

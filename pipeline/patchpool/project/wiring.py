@@ -3,9 +3,7 @@
 No stage imports this. It says what `dvc.yaml` says, and a test holds the two together.
 """
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from patchpool.settings.activations import ActivationSettings
@@ -81,21 +79,17 @@ class Entry(NamedTuple):
     """Its output, as in `descriptors/dense`."""
     inputs: dict[str, str]
 
-    def made(self, attrs: Mapping[str, Any]) -> bool:
-        """Whether a store with these attributes was made from this entry as it is now."""
-        stored = type(self.settings)(**attrs["settings"])  # Keys that it lacks have their defaults.
-        then, now = (json.loads(json.dumps(asdict(one))) for one in (stored, self.settings))
-        return (then, attrs["inputs"]) == (now, self.inputs)
-
     def __str__(self) -> str:
         return f"{self.section}.{self.key}" if self.key else self.section
 
 
 def report_entries(entries: Sequence[Entry]) -> list[Entry]:
-    """The stages that have no section of their own: the report, and the figures that go into it."""
-    figures, findings = [], []
+    """The stages that have no section of their own: `photos`, the report, and its figures."""
+    figures, findings, first = [], [], []
     for entry in entries:
-        if entry.section == "regions":
+        if entry.section == "dataset":
+            first.append(Entry("photos", "", entry.settings, "dataset/photos.stamp", {}))
+        elif entry.section == "regions":
             inputs = {"images": FIXED["images"], **entry.inputs, "regions": entry.name}
             figures.append(Entry("words", entry.key, None, f"findings/words/{entry.key}", inputs))
         elif entry.section == "activations":
@@ -105,6 +99,7 @@ def report_entries(entries: Sequence[Entry]) -> list[Entry]:
             findings.append(f"findings/{entry.name}")
     findings += [figure.name for figure in figures]
     return [
+        *first,
         *figures,
         Entry("report", "", None, "report", FIXED | {name: name for name in findings}),
     ]

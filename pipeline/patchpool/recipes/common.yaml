@@ -3,7 +3,7 @@
 
 dataset:
   path: data/images           # A folder for each class, with or without train/ and test/ above.
-  labels: null                # Or a CSV file in it, with columns path, label[, split, group].
+  labels: null                # null: a table in it if there is one, or else its folders' names.
   layout: folders             # Or a benchmark's own.
   max_side: 640               # Larger photos are scaled down to this.
   skip_broken: false          # true: leave out unreadable images instead of stopping.
@@ -12,4 +12,5 @@ split:
   train_per_class: null       # null: the data's own split, or else 70% of each class.
   test_per_class: null        # null: all the rest.
   repeats: 1                  # Results are means over this many drawn splits.
+  copies: near                # Re-saved, resized or turned copies stay together. Or: exact.
   seed: 0

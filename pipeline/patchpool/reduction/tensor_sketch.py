@@ -6,7 +6,8 @@ sketches of every block by FFT. That equals adding entry `(i, j)` of the matrix,
 """
 
 import numpy as np
-from numba import njit
+
+from patchpool.compiling import kernel
 
 
 def draw_hashes(width: int, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +23,7 @@ def tensor_sketch(
     return _scatter(blocks.T @ blocks, buckets, signs, size)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _scatter(matrix: np.ndarray, buckets: np.ndarray, signs: np.ndarray, size: int) -> np.ndarray:
     unwrapped = np.zeros(2 * size, np.float32)
     for i in range(len(matrix)):

@@ -11,6 +11,7 @@ from patchpool.project.results import confusions
 from patchpool.report.uncertainty import accuracy_interval, difference_interval
 from patchpool.steps import upstream
 from patchpool.store import Store
+from patchpool.stored.labels import read_photos
 from patchpool.stored.splits import Splits
 
 Section = dict[str, Any]
@@ -25,10 +26,9 @@ class Contents:
     def __init__(self, splits: Splits, files: Store, classifiers: Mapping[str, Store]) -> None:
         self._splits, self._files, self._stores = splits, files, classifiers
         self._predicted = {name: store.read("predicted") for name, store in classifiers.items()}
-        groups = files.read("group").tolist()
+        groups, self._photos = files.read("group").tolist(), read_photos(files).tolist()
         keys = [
-            f"group {g}" if g else str(image)
-            for g, image in zip(groups, splits.images, strict=True)
+            f"group {g}" if g else str(photo) for g, photo in zip(groups, self._photos, strict=True)
         ]
         self._units = np.unique(keys, return_inverse=True)[1]
 
@@ -71,8 +71,8 @@ class Contents:
     def data(self) -> Section:
         splits, classes = self._splits, len(self._splits.classes)
         copies = defaultdict(list)
-        for sample, image in enumerate(splits.images.tolist()):
-            copies[image].append(sample)
+        for sample, photo in enumerate(self._photos):
+            copies[photo].append(sample)
         duplicates = [
             {
                 "samples": samples,

@@ -14,12 +14,12 @@ Settings = TypeVar("Settings")
 _adapter: Any = cache(TypeAdapter)
 
 
-def did_you_mean(typed: object, valid: Collection[str]) -> str:
+def did_you_mean(typed: object, valid: Collection[str], or_list: bool = True) -> str:
     by_lowercase = {name.lower(): name for name in valid}
     nearest = difflib.get_close_matches(str(typed).lower(), by_lowercase, 1, 0.5)
     if nearest:
         return f" Did you mean {by_lowercase[nearest[0]]!r}?"
-    return f" Choose from: {', '.join(valid)}." if valid else ""
+    return f" Choose from: {', '.join(valid)}." if valid and or_list else ""
 
 
 def check_settings(

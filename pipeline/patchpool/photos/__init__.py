@@ -1,0 +1,1 @@
+"""A project's photos: a folder that DVC never touches, their list in git, and copies in DVC."""

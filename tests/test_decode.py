@@ -33,6 +33,7 @@ def decode(content, max_side=640, **how):
 
 
 def tiff(values, **how):
+    how.setdefault("photometric", "rgb" if values.ndim == 3 else "minisblack")
     tifffile.imwrite(buffer := io.BytesIO(), values, **how)
     return buffer.getvalue()
 
@@ -82,7 +83,7 @@ def test_what_is_transparent_is_white_whatever_lies_under_it(clean):
     assert gap(saved(Image.new("P", (4, 4), 0), transparency=0), Image.new("L", (4, 4), 255)) == 0
 
 
-@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, tiff])
 @pytest.mark.parametrize("mode", ["L", "RGB"])
 @pytest.mark.parametrize("factor", [257, 256, 256.5, 16383 / 255, 4095 / 255, 16, 1023 / 255, 1])
 def test_sixteen_bit_files_at_any_depth(clean, encode, mode, factor):
@@ -95,7 +96,7 @@ def test_deep_colour_with_alpha_or_in_planes(clean):
     opaque = np.dstack([values, np.full(values.shape[:2], 65_535, np.uint16)])
     assert gap(bytes(imagecodecs.png_encode(opaque)), clean) <= 1
     planes = np.ascontiguousarray(values.transpose(2, 0, 1))
-    assert gap(bytes(imagecodecs.tiff_encode(planes, photometric=2, planarconfig=2)), clean) <= 1
+    assert gap(tiff(planes, photometric=2, planarconfig=2), clean) <= 1
 
 
 def test_a_dark_sixteen_bit_image_stays_dark(clean):

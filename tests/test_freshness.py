@@ -40,8 +40,6 @@ def test_export_refuses_and_results_say_why(repo, cause, change):
     assert (output.count("  out of date"), cause in output) == (2, True)
     with pytest.raises(PatchpoolError, match="out of date"):
         Project(repo.root).model("spm")
-    with pytest.warns(UserWarning, match="out of date"):
-        Project(repo.root).store("vectors/spm")
 
 
 def test_only_what_follows_a_change_is_out_of_date(repo):
@@ -50,6 +48,8 @@ def test_only_what_follows_a_change_is_out_of_date(repo):
     stale = [row for row in repo.run("patchpool", "results").splitlines() if "out of date" in row]
     assert [row.split()[0] for row in stale] == ["regions"]
     repo.run("patchpool", "export", "spm", "-o", "model")
+    with pytest.warns(UserWarning, match="out of date: `regions.trees.depth`"):
+        Project(repo.root).store("vectors/regions")
 
 
 def test_stores_that_git_left_behind_are_out_of_date(repo):

@@ -229,6 +229,7 @@ TABLES = {
         {"_classes.csv": "file, a, b, Unlabeled\na0, 1, 0, 0\nb0, 0, 1, 0\na1, 0, 0, 1"},
         ("-", 2),
     ),
+    "one-hot with remarks": ("{n}", {"t.csv": "file,a,b,notes\na0,1,0,dim\nb0,0,1,"}, ("-", 0)),
     "json lines": (
         "{n}",
         {"metadata.jsonl": '{"file": "a0.jpg", "label": "a"}\n{"label": "b", "file": "b0"}'},
@@ -291,19 +292,22 @@ def test_tables_that_leave_doubt_say_why(tmp_path, tables, message):
 
 
 def test_a_workbook(tmp_path):
-    make(tmp_path, "1.jpg", "2.jpg", "3.jpg")
+    make(tmp_path, "1.jpg", "2.jpg", "3.jpg", "4.jpg")
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
     for name, rows in {"Train": [(1, 7), ("2.jpg", "007")], "Test": [(3, 7.0)]}.items():
         sheet = book.create_sheet(name)
         for row in (["Survey 2024"], [], ["Image", "Class"], *rows):
             sheet.append(row)
+    book["Test"].append([4])
+    book["Test"].merge_cells("B4:B5")
     book.save(tmp_path / "labels.xlsx")
     (tmp_path / "~$labels.xlsx").write_text("Excel has it open")
     assert found(tmp_path) == {
         ("1.jpg", "7", "train"),
         ("2.jpg", "007", "train"),
         ("3.jpg", "7", "test"),
+        ("4.jpg", "7", "test"),
     }
     (tmp_path / "labels.xlsx").write_text("cut short")
     with pytest.raises(PatchpoolError, match="no readable workbook"):

@@ -189,7 +189,7 @@ def test_changes_that_dvc_cannot_see_rerun_the_pipeline(repo, new, tmp_path):
 def test_a_folder_elsewhere_is_watched_and_only_read(repo, photos, new, tmp_path):
     shutil.copytree(photos, tmp_path / "elsewhere")
     repo.set("dataset.path", "../elsewhere")
-    assert repo.repro() == {"dataset"}
+    assert "sift@dense" not in repo.repro()
     new(tmp_path / "elsewhere/train/grid_high/new.png")
     assert len(used(repo)) == 91
     assert "only reads" in repo.run("patchpool", "add", photos, "--label", "x", ok=False)

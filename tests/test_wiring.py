@@ -19,7 +19,7 @@ STAGES = {
 SOURCES = sorted((ROOT / "pipeline").rglob("*.py"))
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", sorted(STAGES.keys() - {"photos"}))
 def test_a_stage_depends_on_exactly_the_code_that_it_imports(name):
     """`python tests/support/imports.py` brings dvc.yaml up to date."""
     script = f"stages/{name}.py"

@@ -8,7 +8,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from patchpool.datasets.decode import Reading
-from patchpool.datasets.sources import Source, as_list, load_image, measured
+from patchpool.datasets.sources import Source, as_list, load_image
 from patchpool.errors import PatchpoolError
 from patchpool.graph import Graph, Node, encode, in_batches, step_class
 from patchpool.settings.checking import check_settings
@@ -41,10 +41,6 @@ class Model:
         classes = f"{len(self.classes)} classes {reprlib.repr(list(self.classes))}"
         return f"<patchpool.Model of {classes}: {steps}>"
 
-    def for_set(self, sources: Sequence[Source]) -> Self:
-        """This model, with one scale for the deep `sources` if it has learned none."""
-        return replace(self, reading=measured(self.reading, sources))
-
     def predict(self, images: Iterable[Source]) -> list[str]:
         """The likeliest class of each image: path, bytes, open file, Pillow image or array."""
         return [self.classes[best] for best in self.predict_proba(images).argmax(axis=1)]
@@ -52,10 +48,9 @@ class Model:
     def predict_proba(self, images: Iterable[Source]) -> np.ndarray:
         """Calibrated probabilities (n, classes), with columns in the order of `classes`."""
         sources = as_list(images)
-        reading = self.for_set(sources).reading
 
         def judge(piece: slice) -> np.ndarray:
-            return self.probabilities([load_image(one, reading) for one in sources[piece]])
+            return self.probabilities([load_image(one, self.reading) for one in sources[piece]])
 
         return np.reshape(in_batches(judge, len(sources), "images"), (-1, len(self.classes)))
 

@@ -32,7 +32,6 @@ def write_predictions(
     if not as_json:
         write_rows(out, [_HEADINGS])
     problems: list[str] = []
-    model = model.for_set(files)
     for file, chances in _judge(model, files, problems):
         best = np.argsort(-chances, kind="stable")[:top]
         rows = [(str(file), model.classes[c], round(float(chances[c]), 4)) for c in best]

@@ -106,7 +106,9 @@ def _columns(
     if "label" not in columns.roles:
         marks = {at: {cell.lower() for cell in columns.cells(at)} for at in columns.unused()}
         ticked = [at for at, seen in marks.items() if seen <= TICKS | _BLANKS]
-        columns.ticked.extend(ticked if len(ticked) == len(marks) > 1 else [])
+        single = sum(sum(cells[at].lower() in TICKS for at in ticked) == 1 for _, cells in rows)
+        if len(ticked) > 1 and (len(ticked) == len(marks) or single > 0.9 * len(rows)):
+            columns.ticked.extend(ticked)
     return columns
 
 

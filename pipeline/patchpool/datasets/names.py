@@ -28,7 +28,8 @@ def printable(name: str) -> str:
 
 def clean(text: str) -> str:
     """Text as it looks: accents composed, one kind of space, and none at either end."""
-    return re.sub(r"[^\S\n]", " ", unicodedata.normalize("NFC", printable(text))).strip()
+    visible = re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", printable(text)))
+    return re.sub(r"[^\S\n]", " ", visible).strip()
 
 
 def part_in(name: str) -> tuple[str, str]:

@@ -52,12 +52,16 @@ def _delimited(text: str, delimiter: str, table: Path) -> list[Row]:
 def _workbook(table: Path) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    sheets = []
+    sheets, can_merge = [], table.suffix.lower() != ".ods"
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(table.read_bytes()))
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                grid = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=can_merge)
+                grid = sheet.to_python(skip_empty_area=False)
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if can_merge else []:
+                    for cells in grid[top + 1 : bottom + 1]:  # One label beside many photos.
+                        cells[left : left + 1] = grid[top][left : left + 1]
                 rows = [Row(n, list(map(_text, cells))) for n, cells in enumerate(grid, 1)]
                 sheets.append(Sheet(about.name, iter([[row for row in rows if any(row.cells)]])))
     except CalamineError as error:

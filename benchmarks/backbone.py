@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import patchpool
-from patchpool.devices import best_device
-from patchpool.encoding.normalise import unit_length
+from patchpool.kernels.normalise import unit_length
+from patchpool.runtime.devices import best_device
 from processes import run, run_stage
 from timing import OURS, Race
 

@@ -13,5 +13,4 @@ def run(folder, *command, **more):
 def run_stage(root, address, store):
     """Make `store` anew, from the start of the stage's process to its end."""
     shutil.rmtree(root / f"data/{store}.zarr", ignore_errors=True)
-    script = f"stages/{address.partition('@')[0]}.py"
-    run(root, "python", "-m", "patchpool.project.launch", script, DVC_STAGE=address)
+    run(root, "patchpool-stage", DVC_STAGE=address)

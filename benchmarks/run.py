@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from patchpool.datasets.find import find_images
-from patchpool.settings.dataset import DatasetSettings
+from patchpool.datasets.listing import Place
 from timing import machine_rates, run_race
 
 STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
@@ -15,7 +15,7 @@ PARTS = "pipeline", *STEPS, "trees", "backbone", "backbone32", "gpu"
 
 
 def races(parts, images, scratch):
-    entries = find_images(DatasetSettings(path=str(images))).entries
+    entries = find_images(Place(path=str(images))).entries
     random.Random(0).shuffle(entries)
     if "pipeline" in parts:
         from end_to_end import Trial

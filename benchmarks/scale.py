@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 from PIL import Image
 
-from patchpool import parallel
 from patchpool.datasets.find import find_images
-from patchpool.settings.dataset import DatasetSettings
+from patchpool.datasets.listing import Place
+from patchpool.runtime import parallel
 from processes import run
 
 
@@ -57,7 +57,7 @@ if __name__ == "__main__":
     parser.add_argument("images", type=Path, help="class folders")
     parser.add_argument("--times", type=int, nargs="+", default=[1, 3, 10])
     options = parser.parse_args()
-    entries = find_images(DatasetSettings(path=str(options.images))).entries
+    entries = find_images(Place(path=str(options.images))).entries
     for times in options.times:
         with tempfile.TemporaryDirectory() as scratch:
             multiply(entries, times, Path(scratch, "images"))

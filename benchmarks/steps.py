@@ -18,18 +18,18 @@ from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
 
 import patchpool
-from patchpool import parallel
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.sources import load_image
-from patchpool.descriptors.sift import dense_sift
-from patchpool.dictionary.gmm import Mixture, fit_mixture
-from patchpool.dictionary.kmeans import batches, kmeans
-from patchpool.dictionary.nearest import Codebook
-from patchpool.encoding.normalise import unit_length
-from patchpool.linear.problem import Problem
-from patchpool.linear.svm import svm_path
-from patchpool.reduction.mutual_information import mutual_information
-from patchpool.reduction.tensor_sketch import draw_hashes, tensor_sketch
+from patchpool.kernels.gmm import Mixture, fit_mixture
+from patchpool.kernels.kmeans import batches, kmeans
+from patchpool.kernels.mutual_information import mutual_information
+from patchpool.kernels.nearest import Codebook
+from patchpool.kernels.normalise import unit_length
+from patchpool.kernels.problem import Problem
+from patchpool.kernels.sift import dense_sift
+from patchpool.kernels.svm import svm_path
+from patchpool.kernels.tensor_sketch import draw_hashes, tensor_sketch
+from patchpool.runtime import parallel
 from timing import OURS, Race, at_least, cosine
 
 warnings.filterwarnings("ignore", module="sklearn")

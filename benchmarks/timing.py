@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from patchpool.encoding.normalise import unit_length
+from patchpool.kernels.normalise import unit_length
 
 OURS = "patchpool"
 

@@ -1,8 +1,20 @@
 """Look through the photos' folder on every run, and note in one small file whether it changed."""
 
-from patchpool.photos.stamp import take_stock
-from patchpool.project.stage import Stage
+from patchpool.engine.stage import Stage
+from patchpool.engine.step import Step
+from patchpool.photos.stamp import STAMP, take_stock
+from patchpool.versioning.history import History
 
 
-def main(stage: Stage) -> None:
-    take_stock(stage.settings, fetch=False)
+class Photos(Step):
+    dvc = {
+        "always_changed": True,
+        "deps": ["data/sample", "data/downloads"],  # Stages may make the photos there.
+        "outs": [{STAMP.as_posix(): {"cache": False, "persist": True}}],
+    }
+
+    @classmethod
+    def run(cls, stage: Stage) -> None:
+        """Its settings are those of `dataset`."""
+        History().drop_superseded()
+        take_stock(stage.settings.place, fetch=False)

@@ -1,32 +1,97 @@
-"""Shorten every vector, as learned from each split's training images."""
+"""Zhang et al.'s compact vectors: Tensor Sketch, selection by mutual information, or both."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any
 
 import numpy as np
+from annotated_types import Ge
 
-from patchpool.project.stage import Stage
-from patchpool.reduction.reducer import Reducer
-from patchpool.stored.fitted import read_back, write_fitted
-from patchpool.stored.splits import Splits
-from patchpool.stored.vectors import Vectors, write_vectors
+from patchpool.engine.data import Data, Labels
+from patchpool.engine.step import Entry, Step
+from patchpool.engine.values import Count, Seed
+from patchpool.errors import PatchpoolError
+from patchpool.kernels.float16 import widen
+from patchpool.kernels.mutual_information import most_informative, mutual_information
+from patchpool.kernels.normalise import signed_root, unit_length
+from patchpool.kernels.tensor_sketch import draw_hashes, tensor_sketch
+from patchpool.runtime import parallel
 
 
-def main(stage: Stage) -> None:
-    splits, store = Splits(stage.open("split")), stage.open("vectors")
-    vectors, blocks = Vectors(store), store.attrs.get("blocks", [])
+@dataclass(kw_only=True, eq=False)
+class Settings:
+    sketch: Annotated[int, Ge(3)] | None = None
+    select: Count | None = None
+    seed: Seed = 0
 
-    def fit(split: int) -> Reducer:
-        train = splits.train(split)
-        batches = (
-            (batch, train.labels[rows]) for rows, batch in vectors.batches(split, train.images)
-        )
-        return Reducer.fit(stage.settings, batches, len(splits.classes), vectors.dimension, blocks)
+    def __post_init__(self) -> None:
+        if not (self.sketch or self.select):
+            raise ValueError("set `sketch`, `select` or both")
+        if self.sketch and self.select and self.select > self.sketch:
+            raise ValueError("`select` cannot keep more values than `sketch` makes")
 
-    write_fitted(stage, fit, len(splits))
-    reducers = read_back(Reducer, stage)
 
-    def encode(split: int, piece: slice) -> Iterator[list[np.ndarray]]:
-        return (list(map(reducers[split], views)) for views in vectors.each(split, piece))
+class Reducer(Step):
+    Settings = Settings
+    reads, writes = ("vectors",), "vectors"
 
-    write_vectors(stage, encode, len(splits), vectors.images)
-    stage.seal()
+    blocks: np.ndarray | None = None
+    """(parts,): the blocks in each part of the vector. Parts are sketched apart."""
+    buckets: np.ndarray | None = None
+    signs: np.ndarray | None = None
+    kept: np.ndarray | None = None
+    """(select,): the dimensions that remain."""
+
+    @property
+    def uses_labels(self) -> bool:
+        return bool(self.settings.select)
+
+    @classmethod
+    def check(cls, settings: Any, reads: Mapping[str, Entry]) -> str | None:
+        if settings.sketch and "blocks" not in reads["vectors"].kind.offers:
+            return "only the vectors of `aggregates` have blocks to `sketch`"
+        return None
+
+    def fit(self, labels: Labels, vectors: Data) -> None:
+        settings, (views, dimension) = self.settings, next(iter(vectors[:1])).shape
+        if settings.sketch:
+            if not (blocks := vectors.about.get("blocks")):
+                raise PatchpoolError("Tensor Sketch needs VLAD or Fisher vectors: remove `sketch`.")
+            rng, width = np.random.default_rng(settings.seed), dimension // sum(blocks)
+            hashes = [draw_hashes(width, size, rng) for size in _shares(settings.sketch, blocks)]
+            self.blocks = np.array(blocks)
+            self.buckets, self.signs = map(np.array, zip(*hashes, strict=True))
+        if not settings.select:
+            return
+        if settings.select > (settings.sketch or dimension):
+            raise PatchpoolError(
+                f"`select` is {settings.select}, but the vectors have only {dimension} values."
+            )
+
+        def sketched(batch: tuple[list[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            rows = [self._sketch(vector) for image in batch[0] for vector in image]
+            return np.array(rows), batch[1].repeat(views)
+
+        stream, pieces = iter(vectors), parallel.pieces(len(vectors), 64)
+        batches = ((list(islice(stream, 64)), labels.values[piece]) for piece in pieces)
+        information = mutual_information(parallel.imap(sketched, batches), labels.classes)
+        self.kept = most_informative(information, settings.select)
+
+    def transform(self, vector: np.ndarray) -> np.ndarray:
+        vector = self._sketch(vector)
+        return unit_length(vector if self.kept is None else vector[self.kept])
+
+    def _sketch(self, vector: np.ndarray) -> np.ndarray:
+        if self.blocks is None or self.buckets is None or self.signs is None:
+            return vector
+        matrix = widen(vector).reshape(self.blocks.sum(), -1)
+        parts = np.split(matrix, self.blocks.cumsum()[:-1])
+        sizes = _shares(self.settings.sketch or 0, self.blocks.tolist())
+        sketches = map(tensor_sketch, parts, self.buckets, self.signs, sizes)
+        return np.concatenate([unit_length(signed_root(sketch)) for sketch in sketches])
+
+
+def _shares(total: int, blocks: Sequence[int]) -> list[int]:
+    """Divide a sketch among parts in proportion to their lengths."""
+    return np.diff(total * np.cumsum([0, *blocks]) // sum(blocks)).tolist()

@@ -1,29 +1,36 @@
 """Write the report, with exactly the classifiers that params.yaml has now."""
 
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
-from patchpool.project.stage import Stage, store_path
-from patchpool.report.page import render
-from patchpool.store import Store
-from patchpool.stored.images import Images
-from patchpool.stored.splits import Splits
+from patchpool.engine.stage import Stage
+from patchpool.engine.step import Step
+from patchpool.storage.images import Images
+from patchpool.storage.splits import Splits
+from patchpool.storage.store import Store, store_path
+from patchpool.versioning.history import History
 
 
-def main(stage: Stage) -> None:
-    wanted = [name for name in stage.inputs.values() if name.startswith("findings/")]
-    tidy([store_path(name) for name in wanted])
-    findings: dict[str, dict[str, Store]] = {"classifiers": {}, "words": {}, "maps": {}}
-    for name in wanted:
-        _, kind, key = name.split("/")
-        findings[kind][key] = stage.open(name)
-    page = render(
-        Images(stage.open("images")), stage.open("labels"), Splits(stage.open("split")), findings
-    )
-    (stage.results / "report.html").write_text(page, "utf-8", newline="\n")
+class Report(Step):
+    reads, revision = ("images", "labels", "split"), 2
+    dvc = {"params": ["classifiers"], "deps": ["data/findings"], "outs": ["results/report.html"]}
+
+    @classmethod
+    def run(cls, stage: Stage) -> None:
+        from patchpool.report.page import render
+
+        wanted = [(e.kind.section, e.key) for e in stage.entries if "findings" in e.kind.offers]
+        _tidy([store_path(f"findings/{section}/{key}") for section, key in wanted])
+        findings = defaultdict[str, dict[str, Store]](dict)
+        for section, key in wanted:
+            findings[section][key] = stage.open(f"findings/{section}/{key}")
+        images, splits = Images(stage.open("images")), Splits(stage.open("split"))
+        page = render(images, stage.open("labels"), splits, findings)
+        (stage.results / "report.html").write_text(page, "utf-8", newline="\n")
 
 
-def tidy(wanted: list[Path]) -> None:
+def _tidy(wanted: list[Path]) -> None:
     """Make the folder that this stage depends on hold the same for everyone.
 
     DVC neither removes the outputs of deleted entries, nor pulls the rest of a half-filled folder.
@@ -31,6 +38,4 @@ def tidy(wanted: list[Path]) -> None:
     for stale in set(Path("data/findings").glob("*/*.zarr")) - set(wanted):
         shutil.rmtree(stale)
     if missing := [path for path in wanted if not path.exists()]:
-        from patchpool.project.history import History
-
         History().check_out(missing)

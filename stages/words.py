@@ -1,28 +1,31 @@
 """Gather the report's figures of learned regions, so that the report needs no codes."""
 
-from patchpool.project.stage import Stage
-from patchpool.stored.grids import Grids
-from patchpool.stored.images import Images
-from patchpool.stored.splits import Splits
+from patchpool.engine.stage import Stage
+from patchpool.engine.step import Step
+from patchpool.kernels.windows import Window
+from patchpool.report.telling_words import word_figures
+from patchpool.storage.grids import Grids
+from patchpool.storage.images import Images
+from patchpool.storage.splits import Splits
 
-MOST_IMAGES = 1000
+_MOST_IMAGES = 1000
 
 
-def main(stage: Stage) -> None:
-    store = stage.open("regions")
-    if store.attrs["settings"]["cuts"] == "learned":
-        from patchpool.encoding.regions import Regions  # Fixed cuts need no compiler loaded.
-        from patchpool.report.words import word_figures
-        from patchpool.stored.fitted import read_fitted
+class Words(Step):
+    follows, reads = "regions", ("images", "split", "codes", "regions")
+    writes, offers = "findings/words", ("findings",)
 
-        train = Splits(stage.open("split")).train(0)
-        images, labels = train.images[:MOST_IMAGES], train.labels[:MOST_IMAGES]
-        codes = [views[0] for views in Grids(stage.open("codes"), 0).read(images)]
-        pictures = Images(stage.open("images"))
-        regions = read_fitted(Regions, store, slice(1))[0]
-        figures = word_figures(
-            regions, codes, labels, lambda some: pictures.read(images[list(some)])
-        )
-        for name, values in figures.items():
-            stage.draft.put(name, values)
-    stage.seal()
+    @classmethod
+    def run(cls, stage: Stage) -> None:
+        regions = stage.open("regions")
+        if (settings := regions.attrs["settings"])["cuts"] == "learned":
+            train, pictures = Splits(stage.open("split")).train(0), Images(stage.open("images"))
+            images, labels = train.images[:_MOST_IMAGES], train.labels[:_MOST_IMAGES]
+            codes = [views[0] for views in Grids(stage.open("codes"), 0).read(images)]
+            window, cuts = Window.parse(settings["windows"][0]), regions.read("cuts", (0, 0))
+            figures = word_figures(
+                cuts, window, codes, labels, lambda some: pictures.read(images[list(some)])
+            )
+            for name, values in figures.items():
+                stage.draft.put(name, values)
+        stage.seal()

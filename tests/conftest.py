@@ -7,7 +7,6 @@ import pytest
 from hypothesis import settings
 
 from patchpool.datasets.synthetic import generate
-from patchpool.settings.sample import SampleSettings
 from support.projects import EVERYTHING, SMALL, Repo, write_photos
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -32,7 +31,7 @@ def rng():
 
 @pytest.fixture(scope="session")
 def pictures():
-    return list(generate(SampleSettings(classes=3, per_class=30, size=96)))
+    return list(generate(classes=3, per_class=30, size=96))
 
 
 @pytest.fixture(scope="session")

@@ -3,23 +3,25 @@ import pytest
 import timm
 import torch
 import torchvision
+from patchpool.stages.activations import Backbone
+from patchpool.stages.finetune import Finetune
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from patchpool import ImageClassifier
-from patchpool.descriptors.backbone import Backbone
-from patchpool.descriptors.finetune import Tuning, bilinear
-from patchpool.descriptors.looks import Look, closer_box
-from patchpool.descriptors.trunk import Trunk, within_memory
-from patchpool.encoding.normalise import unit_length
+from patchpool.backbones import runner
+from patchpool.backbones.finetune import Tuning, bilinear
+from patchpool.backbones.looks import Look, centre_box, closer_box
+from patchpool.backbones.trunk import Trunk, within_memory
+from patchpool.engine.data import Data
 from patchpool.errors import PatchpoolError
-from patchpool.graph import encode
-from patchpool.settings.activations import ActivationSettings
-from patchpool.settings.finetune import FinetuneSettings
+from patchpool.kernels.normalise import unit_length
 
 
 def describe(image, weights, **settings):
-    return Backbone(ActivationSettings(**{"precision": "float32", **settings}), weights)([image])[0]
+    return Backbone(Backbone.Settings(**{"precision": "float32", **settings}), weights).describe(
+        [image]
+    )[0]
 
 
 def randomised(name, folder, **options):
@@ -90,8 +92,8 @@ def test_vector_lengths_are_the_papers(
         **changes,
     }
     images = [picture.image for picture in pictures[:4]]
-    fitted = ImageClassifier("vlad-fv", classifier, params).fit(images, [0, 0, 1, 1])
-    assert encode(fitted.model_.graph, images[:1]).shape == (1, 1, length)
+    classifier = ImageClassifier("vlad-fv", classifier, params).fit(images, [0, 0, 1, 1])
+    assert classifier.model_.encode(Data.of(images[:1])).stack().shape == (1, 1, length)
 
 
 @pytest.mark.parametrize("name", ["test_convnext", "test_efficientnet", "test_byobnet"])
@@ -125,7 +127,7 @@ def test_salience_is_the_class_tokens_attention(tmp_path, pictures):
     model(normalised(pictures[0].image, model))
     expected = torch.nn.functional.normalize(seen[0][0, :, 0, 1:], p=1).mean(0)
     pixels = torch.tensor(np.asarray(pictures[0].image)).permute(2, 0, 1)[None]
-    found = Trunk("test_vit", None, weights)(pixels).salience
+    found = Trunk("test_vit", None, weights)(pixels, attends=True).salience
     np.testing.assert_allclose(found.flatten(), expected, rtol=1e-3)
 
 
@@ -186,11 +188,14 @@ def test_a_closer_look_describes_its_box_and_knows_where_that_is(tiny_weights, p
     assert mirrored.frame.x == pytest.approx(-grid.places()[-1, 0])
 
 
-def test_mixed_precision_agrees_with_float32(tiny_weights, pictures):
+def test_mixed_precision_agrees_with_float32(tiny_weights, pictures, monkeypatch):
+    monkeypatch.setattr(runner, "fast_type", lambda device: torch.bfloat16)  # On any processor.
+    tiny_weights = load_file(tiny_weights)  # Other weights to the runner, which is then built anew.
     exact, mixed = (
         describe(pictures[0].image, tiny_weights, backbone="test_resnet", precision=precision)[0][0]
         for precision in ("float32", "mixed")
     )
+    assert not np.array_equal(exact.values, mixed.values)
     assert np.vecdot(*(unit_length(g.values.astype(float).ravel()) for g in (exact, mixed))) > 0.999
 
 
@@ -245,7 +250,7 @@ def test_bilinear_pooling_has_a_gradient_at_zero():
 
 @pytest.fixture
 def tuning(tiny_weights, pictures, tmp_path):
-    def make(**changes):
+    def build(**changes):
         settings = {"size": 64, "head_epochs": 3, "epochs": 3, "batch": 8, "flip": True, **changes}
         trunk, labels = Trunk("test_resnet", "layer2", tiny_weights), np.arange(90) // 30
         held_out = np.arange(90) % 5 == 0
@@ -253,9 +258,9 @@ def tuning(tiny_weights, pictures, tmp_path):
         def load(rows):
             return (pictures[row].image for row in rows)
 
-        return Tuning(FinetuneSettings(**settings), trunk, load, labels, held_out, "cpu", tmp_path)
+        return Tuning(Finetune.Settings(**settings), trunk, load, labels, held_out, "cpu", tmp_path)
 
-    return make
+    return build
 
 
 def test_tuning_trains_the_head_then_all_and_keeps_the_best_epoch(tuning):
@@ -291,3 +296,75 @@ def test_a_deeper_networks_weights_are_refused(tmp_path):
     Trunk("resnet34", "layer1", file)
     with pytest.raises(PatchpoolError, match=r"do not fit resnet18, which has no layer1\.2"):
         Trunk("resnet18", "layer1", file)
+
+
+FAMILIES = {
+    "registers": "vit_wee_patch16_reg1_gap_256",
+    "eva02": "eva02_tiny_patch14_224",
+    "beit": "beit_base_patch16_224",
+    "siglip": "vit_base_patch32_siglip_256",
+    "dinov3": "vit_small_patch16_dinov3",
+    "distilled": "deit_tiny_distilled_patch16_224",
+    "hybrid": "vit_tiny_r_s16_p8_224",
+    "cait": "cait_xxs24_224",
+    "xcit": "xcit_nano_12_p16_224",
+    "hiera": "hiera_tiny_224",
+    "pit": "pit_ti_224",
+    "twins": "twins_pcpvt_small",
+    "swin": "swin_tiny_patch4_window7_224",
+    "convnext": "test_convnext",
+    "efficientnet": "test_efficientnet",
+    "resnet": "test_resnet",
+}
+
+
+def unlike_any_default(name):
+    """A model in which no norm or branch is so near the identity that skipping it would pass."""
+    torch.manual_seed(0)
+    model = timm.create_model(name, num_classes=0).eval().requires_grad_(False)
+    for key, weight in model.named_parameters():
+        if weight.ndim == 1 or "token" in key:
+            weight += 0.3 * torch.randn_like(weight)
+    return model
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_token_is_timms_embedding_of_timms_crop(pictures, family):
+    model, image = unlike_any_default(FAMILIES[family]), pictures[0].image.resize((448, 336))
+    config = timm.data.resolve_model_data_config(model)
+    expected = model(timm.data.create_transform(**config)(image)[None])[0].numpy()
+    size = config["input_size"][1]
+    options = {"backbone": FAMILIES[family], "size": size, "framing": "crop", "closer": [size]}
+    [[grid, closer]] = describe(image, model.state_dict(), **options)
+    assert unit_length(grid.token.astype(float)) @ unit_length(expected) > 0.999
+    assert grid.values.shape[2] == closer.values.shape[2] == model.num_features
+
+
+@pytest.mark.parametrize("family", ["dinov3", "eva02", "beit"])
+def test_salience_is_attention_with_its_rotations_and_biases(pictures, family):
+    model, seen = unlike_any_default(FAMILIES[family]), []
+    image = pictures[0].image.resize(model.pretrained_cfg["input_size"][1:])
+    attention = model.blocks[-1].attn
+    attention.fused_attn = False
+    attention.attn_drop.register_forward_hook(lambda *call: seen.append(call[2]))
+    model(normalised(image, model))
+    expected = torch.nn.functional.normalize(seen[0][0, :, 0, model.num_prefix_tokens :], p=1)
+    pixels = torch.tensor(np.asarray(image)).permute(2, 0, 1)[None]
+    found = Trunk(FAMILIES[family], None, model.state_dict())(pixels, attends=True).salience
+    np.testing.assert_allclose(found.flatten(), expected.mean(0), rtol=2e-3)
+
+
+@pytest.mark.parametrize(("mode", "corner"), [("center", 0), ("squash", 0), ("border", 128)])
+def test_each_way_of_cropping(mode, corner):
+    image = Image.new("L", (200, 100))
+    image.paste(255, (0, 25, 40, 75))
+    pixels = Look(image, centre_box(image, 1, mode), (20, 20), False).pixels()
+    assert (pixels[0, 0], pixels[10, 1]) == (corner, 0 if mode == "center" else 255)
+
+
+@pytest.mark.parametrize(("family", "is_same"), [("resnet", True), ("registers", False)])
+def test_descriptors_of_revision_1_are_reused_only_where_nothing_changed(family, is_same):
+    settings = Backbone.Settings(backbone=FAMILIES[family], size=64, closer=[64])
+    step = Backbone(settings, unlike_any_default(FAMILIES[family]).state_dict())
+    assert step.would_repeat({"weights": step.runner.digest}) == is_same
+    assert not step.would_repeat({"weights": "other", "revision": step.revision})

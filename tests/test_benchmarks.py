@@ -17,9 +17,8 @@ from patchpool.datasets.benchmarks import BANNERS, LAYOUTS
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.find import list_images
 from patchpool.datasets.intake import take_in
-from patchpool.datasets.listing import Entry
+from patchpool.datasets.listing import Entry, Place
 from patchpool.errors import PatchpoolError
-from patchpool.settings.dataset import DatasetSettings
 
 
 def cars(*rows):
@@ -113,7 +112,7 @@ def test_layouts(tmp_path, layout):
     ]
     assert found == expected
     if layout in ("cub", "aircraft", "cars", "dogs"):
-        listing = list_images(DatasetSettings(path=str(tmp_path)))
+        listing = list_images(Place(path=str(tmp_path)))
         assert (listing.layout, listing.entries) == (layout, LAYOUTS[layout](tmp_path))
 
 

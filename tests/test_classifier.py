@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from patchpool.stages.classifiers import Classifier
+from patchpool.stages.fusions import Fusion
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.svm import LinearSVC
 
-from patchpool.classifier import Classifier
-from patchpool.fusion import Fusion
-from patchpool.linear import lda
-from patchpool.metrics import confusion, summarise
-from patchpool.settings.classifiers import ClassifierSettings
-from patchpool.settings.fusions import FusionSettings
+from patchpool.engine.data import Data
+from patchpool.kernels import lda
+from patchpool.kernels.metrics import confusion, summarise
+from support.steps import fitted
 
 
 def draw(rng, sizes, dimension, gap=2):
@@ -19,8 +19,7 @@ def draw(rng, sizes, dimension, gap=2):
 
 
 def fit(vectors, labels, **settings):
-    folds = np.arange(len(labels)) % 5
-    return Classifier.fit(ClassifierSettings(**settings), vectors, labels, folds)
+    return fitted(Classifier, vectors, labels=labels, **settings)
 
 
 @pytest.mark.parametrize("dimension", [10, 5000], ids=["primal", "gram"])
@@ -33,7 +32,7 @@ def test_the_objective_is_liblinears(rng, dimension, C):
         slack = (1 - signs * (vectors[:, 0] @ weights.T + biases)).clip(min=0)
         return ((weights**2).sum(1) + biases**2) / 2 + C * (slack**2).sum(0)
 
-    ours, theirs = fit(vectors, labels, C=C)[0], LinearSVC(C=C, tol=1e-8).fit(vectors[:, 0], labels)
+    ours, theirs = fit(vectors, labels, C=C), LinearSVC(C=C, tol=1e-8).fit(vectors[:, 0], labels)
     expected = objective(theirs.coef_, theirs.intercept_)
     np.testing.assert_allclose(objective(ours.weights, ours.biases), expected, rtol=1e-3)
 
@@ -42,7 +41,7 @@ def test_with_many_images_lda_is_scikit_learns(rng, monkeypatch):
     monkeypatch.setattr(lda, "REACH", 1)
     vectors, labels = draw(rng, [300] * 4, 6)
     vectors = vectors @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6))).astype("f4") + np.float32(0.2)
-    ours = fit(vectors, labels, method="lda", C=1e4)[0].scores(vectors)
+    ours = fit(vectors, labels, method="lda", C=1e4).scores(Data.of(vectors))
     theirs = (
         LinearDiscriminantAnalysis().fit(vectors[:, 0], labels).decision_function(vectors[:, 0])
     )
@@ -60,7 +59,7 @@ def test_lda_is_its_formula_even_for_unequal_classes(rng, dimension, C):
     weights = np.linalg.solve(offsets.T @ offsets + np.eye(dimension) / (2 * C), means.T).T
     new = draw(rng, [5] * 3, dimension)[0]
     expected = new[:, 0] @ weights.T - lda.REACH * np.vecdot(means, weights) / 2
-    found = fit(vectors, labels, method="lda", C=C)[0].scores(new) / sizes.mean()
+    found = fit(vectors, labels, method="lda", C=C).scores(Data.of(new)) / sizes.mean()
     np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected).max())
 
 
@@ -69,29 +68,31 @@ def test_lda_is_its_formula_even_for_unequal_classes(rng, dimension, C):
 def test_lda_survives_copies_and_any_C(rng, length, dimension):
     vectors, labels = draw(rng, [4] * 3, dimension, gap=20)
     vectors, labels = np.float32(length) * vectors.repeat(30, axis=0), labels.repeat(30)
-    chances = fit(vectors, labels, method="lda", C=1e9)[0].scores(vectors)
+    chances = fit(vectors, labels, method="lda", C=1e9).scores(Data.of(vectors))
     np.testing.assert_array_equal(chances.argmax(1), labels)
 
 
 def test_recalibration_puts_the_medians_at_plus_and_minus_one(rng):
     vectors, labels = draw(rng, [30] * 4, 200)
-    for label, scores in enumerate(fit(vectors, labels, recalibrate=True)[0].scores(vectors).T):
+    for label, scores in enumerate(
+        fit(vectors, labels, recalibrate=True).scores(Data.of(vectors)).T
+    ):
         medians = np.median(scores[labels != label]), np.median(scores[labels == label])
         assert medians == pytest.approx((-1, 1), abs=1e-3)
 
 
 @pytest.mark.parametrize("method", ["svm", "lda"])
 def test_a_rare_class_is_not_given_up(rng, method):
-    classifier = fit(*draw(rng, [400, 12], 4, gap=1.2), method=method)[0]
+    classifier = fit(*draw(rng, [400, 12], 4, gap=1.2), method=method)
     vectors, labels = draw(rng, [500, 500], 4, gap=1.2)
-    assert (classifier.scores(vectors).argmax(1) == labels)[labels == 1].mean() > 0.65
+    assert (classifier.scores(Data.of(vectors)).argmax(1) == labels)[labels == 1].mean() > 0.65
 
 
 @pytest.mark.parametrize("method", ["svm", "lda"])
 def test_probabilities_come_true_as_often_as_they_say(rng, method):
-    classifier = fit(*draw(rng, [150] * 4, 20), C="auto", method=method)[0]
+    classifier = fit(*draw(rng, [150] * 4, 20), C="auto", method=method)
     vectors, labels = draw(rng, [2000] * 4, 20)
-    chances = classifier.probabilities(vectors)
+    chances = classifier.probabilities(Data.of(vectors))
     for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
         band = (low < chances.max(1)) & (chances.max(1) <= high)
         right = chances.argmax(1)[band] == labels[band]
@@ -103,31 +104,33 @@ def test_auto_raises_C_for_small_differences(rng):
     stretched = (
         vectors * np.float32(0.1) + 3 * rng.normal(size=(180, 1, 1)).astype("f4") * np.eye(6)[0]
     )
-    assert fit(stretched, labels, C="auto")[0].C >= 10
+    assert fit(stretched, labels, C="auto").C >= 10
 
 
 def test_an_image_and_its_mirror_are_held_out_together(rng):
     vectors, labels = draw(rng, [50] * 4, 400, gap=0)
-    held_out = fit(vectors.repeat(2, axis=1), labels, C=10)[1]
+    held_out = fit(vectors.repeat(2, axis=1), labels, C=10).held_out
     assert (held_out.argmax(1) == labels).mean() < 0.4  # Apart, a twin would give each away.
 
 
 def test_mirrors_train_and_their_scores_are_averaged(rng):
     vectors, labels = draw(rng, [20] * 3, 30)
     both = np.concatenate([vectors, vectors[..., ::-1]], axis=1)
-    classifier = fit(both, labels)[0]
-    doubled = fit(both.reshape(-1, 1, 30), labels.repeat(2))[0]
-    expected = (doubled.scores(both[:, :1]) + doubled.scores(both[:, 1:])) / 2
-    np.testing.assert_allclose(classifier.scores(both), expected, atol=1e-4)
-    ignoring = fit(both, labels, flips=False)[0]
-    np.testing.assert_array_equal(ignoring.scores(both), fit(vectors, labels)[0].scores(vectors))
+    classifier = fit(both, labels)
+    doubled = fit(both.reshape(-1, 1, 30), labels.repeat(2))
+    expected = (doubled.scores(Data.of(both[:, :1])) + doubled.scores(Data.of(both[:, 1:]))) / 2
+    np.testing.assert_allclose(classifier.scores(Data.of(both)), expected, atol=1e-4)
+    ignoring = fit(both, labels, flips=False)
+    np.testing.assert_array_equal(
+        ignoring.scores(Data.of(both)), fit(vectors, labels).scores(Data.of(vectors))
+    )
 
 
 @pytest.mark.parametrize("method", ["svm", "lda"])
 def test_one_image_per_class_is_enough(rng, method):
     vectors, labels = draw(rng, [1, 1], 8)
-    chances = fit(vectors, labels, C="auto", recalibrate=True, method=method)[0].probabilities(
-        vectors
+    chances = fit(vectors, labels, C="auto", recalibrate=True, method=method).probabilities(
+        Data.of(vectors)
     )
     np.testing.assert_array_equal(chances.argmax(1), labels)
 
@@ -135,9 +138,9 @@ def test_one_image_per_class_is_enough(rng, method):
 @pytest.mark.parametrize("dimension", [8, 200])
 def test_lda_bears_a_class_that_one_fold_holds_whole(rng, dimension):
     vectors, labels = draw(rng, [20, 1, 20], dimension, gap=12)
-    classifier, held_out = fit(vectors, labels, method="lda", C="auto")
-    np.testing.assert_array_equal(classifier.scores(vectors).argmax(1), labels)
-    np.testing.assert_array_equal(held_out.argmax(1) == labels, labels != 1)
+    classifier = fit(vectors, labels, method="lda", C="auto")
+    np.testing.assert_array_equal(classifier.scores(Data.of(vectors)).argmax(1), labels)
+    np.testing.assert_array_equal(classifier.held_out.argmax(1) == labels, labels != 1)
 
 
 @pytest.mark.parametrize("judge", ["svm", "lda"])
@@ -145,7 +148,7 @@ def test_a_fusion_favours_the_part_that_tells_classes_apart(rng, judge):
     (telling, labels), noise = draw(rng, [40] * 3, 30), draw(rng, [40] * 3, 30, gap=0)[0]
 
     def share(*parts):
-        return Fusion.fit(FusionSettings(judge=judge), *parts, labels, np.arange(120) % 5).share
+        return fitted(Fusion, *parts, labels=labels, judge=judge).share
 
     assert share(telling, noise) <= 0.15
     assert share(noise, telling) >= 0.85

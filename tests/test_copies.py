@@ -9,11 +9,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from patchpool import Project
-from patchpool.datasets.alignment import align
 from patchpool.datasets.copies import find_copies, thumbnail
 from patchpool.datasets.synthetic import generate
+from patchpool.kernels.alignment import align
 from patchpool.project.recipes import RECIPES, load_recipe
-from patchpool.settings.sample import SampleSettings
 from support.projects import SMALL, Repo, write_photos
 
 EDITS = {
@@ -38,9 +37,7 @@ def copies_among(images):
 
 @pytest.fixture(scope="module")
 def scenes():
-    return [
-        picture.image for picture in generate(SampleSettings(classes=2, per_class=20, size=160))
-    ]
+    return [picture.image for picture in generate(classes=2, per_class=20, size=160)]
 
 
 @pytest.mark.parametrize("edit", EDITS)

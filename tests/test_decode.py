@@ -285,7 +285,7 @@ def test_other_profiles_change_nothing(clean, icc):
 
 PEAK = """
 import re, sys
-from patchpool import parallel
+from patchpool.runtime import parallel
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.sources import load_image
 

@@ -2,22 +2,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.codes import Coder
+from patchpool.stages.dictionaries import Dictionary
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
-from patchpool.dictionary.gmm import fit_mixture
-from patchpool.dictionary.kmeans import kmeans
-from patchpool.dictionary.nearest import Codebook
-from patchpool.dictionary.words import Dictionary
-from patchpool.encoding.lsac import Coder
 from patchpool.errors import PatchpoolError
-from patchpool.grids import Frame, Grid
-from patchpool.reduction.pca import principal_axes
-from patchpool.settings.codes import CodeSettings
-from patchpool.settings.dictionaries import DictionarySettings
+from patchpool.kernels.gmm import fit_mixture
+from patchpool.kernels.grids import Frame, Grid
+from patchpool.kernels.kmeans import kmeans
+from patchpool.kernels.nearest import Codebook
+from patchpool.kernels.pca import principal_axes
 from support import naive
+from support.steps import fitted, make
 
 
 def images_of(values):
@@ -86,8 +85,8 @@ def test_pca_is_scikit_learns(blobs):
 
 def test_lsac_is_the_papers(rng):
     images = images_of(rng.integers(0, 255, (5, 7, 9, 16), np.uint8))
-    dictionary = Dictionary.fit(DictionarySettings(words=20, unit_length=True), images)
-    [coded] = Coder(CodeSettings(beta=12))(images[0][0], dictionary)
+    dictionary = fitted(Dictionary, images, words=20, unit_length=True)
+    [coded] = make(Coder, beta=12).transform(images[0][0], dictionary)
 
     points = images[0][0][0].values.reshape(-1, 16).astype(float)
     squared = cdist(points / np.linalg.norm(points, axis=1)[:, None], dictionary.centres) ** 2
@@ -99,7 +98,7 @@ def test_lsac_is_the_papers(rng):
 
 def test_coordinates_follow_the_projection(rng):
     images = images_of(rng.random((3, 4, 5, 16), "f4"))
-    dictionary = Dictionary.fit(DictionarySettings(words=2, pca=6, coordinates=2), images)
+    dictionary = fitted(Dictionary, images, words=2, pca=6, coordinates=2)
     values = next(dictionary.prepare(images[0][0])).values
     assert values.shape == (20, 8)
     np.testing.assert_allclose(values[6, 6:], [-0.6, -0.6], atol=1e-6)
@@ -114,4 +113,4 @@ def test_coordinates_follow_the_projection(rng):
 )
 def test_too_little_to_learn_from_is_named(rng, settings, message):
     with pytest.raises(PatchpoolError, match=message):
-        Dictionary.fit(DictionarySettings(**settings), images_of(rng.random((3, 2, 2, 8), "f4")))
+        fitted(Dictionary, images_of(rng.random((3, 2, 2, 8), "f4")), **settings)

@@ -11,8 +11,7 @@ import pytest
 
 from patchpool.project.params import check_params
 from patchpool.project.recipes import editor, load_recipe
-from support.imports import ROOT
-from support.projects import run
+from support.projects import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

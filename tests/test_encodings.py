@@ -2,19 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.aggregates import Aggregator
+from patchpool.stages.dictionaries import Dictionary
+from patchpool.stages.summaries import Summariser
 
-from patchpool.descriptors.refine import multi_pool, weight_map
-from patchpool.dictionary.gmm import Mixture
-from patchpool.dictionary.nearest import Codebook
-from patchpool.dictionary.words import Dictionary
-from patchpool.encoding import fisher, vlad
-from patchpool.encoding.aggregate import Aggregator
-from patchpool.encoding.summary import Summariser
-from patchpool.grids import Frame, Grid
-from patchpool.settings.aggregates import AggregateSettings
-from patchpool.settings.dictionaries import DictionarySettings
-from patchpool.settings.summaries import SummarySettings
+from patchpool.kernels import fisher, vlad
+from patchpool.kernels.gmm import Mixture
+from patchpool.kernels.grids import Frame, Grid
+from patchpool.kernels.nearest import Codebook
+from patchpool.kernels.refine import multi_pool, weight_map
 from support import naive
+from support.steps import fitted, make
 
 K, D = 5, 12
 FRAME = Frame(-0.4, -0.3, 0.1, 0.05)
@@ -96,25 +94,25 @@ def test_weighting_is_the_papers(rows, columns):
 
 def test_every_pooled_grid_is_weighted_by_its_own_map(rng):
     values = rng.random((5, 6, D), np.float32)
-    settings = DictionarySettings(words=2, pool_sizes=[1, 3], weighting="descriptors")
+    settings = {"words": 2, "pool_sizes": [1, 3], "weighting": "descriptors"}
     view = [Grid(values, FRAME)]
     pooled = values, naive.max_pool(values, 3, 1)
     expected = np.vstack([(v * naive.weights(v)[..., None]).reshape(-1, D) for v in pooled])
-    found = [points.values for points in Dictionary.fit(settings, [[view]]).prepare(view)]
+    found = [points.values for points in fitted(Dictionary, [[view]], **settings).prepare(view)]
     np.testing.assert_allclose(np.vstack(found), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("weighting", ["none", "descriptors", "contributions"])
 def test_blank_activations_give_finite_vectors(weighting):
     view = [Grid(np.zeros((3, 3, D), np.float16), FRAME)]
-    settings = DictionarySettings(words=2, method="gmm", weighting=weighting, unit_length=True)
-    vector = Aggregator(AggregateSettings())(view, Dictionary.fit(settings, [[view]]))
+    settings = {"words": 2, "method": "gmm", "weighting": weighting, "unit_length": True}
+    vector = make(Aggregator).transform(view, fitted(Dictionary, [[view]], **settings))
     assert np.isfinite(vector).all()
 
 
 def test_bilinear_vectors_have_the_full_matrices_inner_product(rng):
     grids = rng.normal(size=(2, 4, 5, D))
-    ours = [Summariser(SummarySettings(pooling="bilinear"))([Grid(g, FRAME)]) for g in grids]
+    ours = [make(Summariser, pooling="bilinear").transform([Grid(g, FRAME)]) for g in grids]
     full = np.einsum("nyxi,nyxj->nij", grids, grids).reshape(2, -1)
     full = np.sign(full) * np.sqrt(np.abs(full) / np.abs(full).sum(axis=1, keepdims=True))
     assert ours[0] @ ours[1] == pytest.approx(full[0] @ full[1], abs=1e-5)
@@ -123,8 +121,8 @@ def test_bilinear_vectors_have_the_full_matrices_inner_product(rng):
 def test_a_views_grids_are_encoded_together(rng):
     values = rng.random((6, 5, D), np.float32)
     whole, halves = [Grid(values, FRAME)], [Grid(half, FRAME) for half in (values[:2], values[2:])]
-    dictionary = Dictionary.fit(DictionarySettings(words=3, method="gmm"), [[halves]])
-    aggregate = Aggregator(AggregateSettings())
+    dictionary = fitted(Dictionary, [[halves]], words=3, method="gmm")
+    aggregate = make(Aggregator).transform
     other = [Grid(values[::-1] ** 2, FRAME)]  # On its own sample, the gradients would be all noise.
     np.testing.assert_allclose(
         aggregate(halves + other, dictionary), aggregate(other + whole, dictionary), atol=1e-4

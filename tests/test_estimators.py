@@ -5,6 +5,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import patchpool
 from patchpool import (
@@ -22,7 +24,6 @@ from patchpool import (
     VladFv,
 )
 from patchpool.datasets.synthetic import generate
-from patchpool.settings.sample import SampleSettings
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +108,7 @@ def test_mistakes_are_named(data):
 )
 def test_explanations_fall_on_the_telling_marks(recipe, params):
     def shapes(**settings):  # One class for each shape.
-        return [p for p in generate(SampleSettings(**settings)) if p.label.endswith("high")]
+        return [p for p in generate(**settings) if p.label.endswith("high")]
 
     train = shapes(per_class=40)
     classifier = ImageClassifier(recipe, "vlad" if recipe == "vlad-fv" else None, params)
@@ -151,3 +152,36 @@ def test_a_model_keeps_the_scale_of_its_deep_images(data, tmp_path):
     [[expected]] = colours.transform([seen])[0]
     for found in (colours.transform([dark, frames[1]]), colours.fit(frames).transform([dark])):
         np.testing.assert_array_equal(found[0][0][0].values, expected.values)
+
+
+@parametrize_with_checks(
+    [
+        LinearSvm(),
+        LinearDiscriminant(),
+        Reduction(select=1),
+        Fused(first=Normalizer(), second=Reduction(select=1)),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_fused_is_not_fooled_by_a_part_that_has_seen_the_labels(rng):
+    labels, noise = np.arange(100) % 2, rng.normal(size=(100, 3000))
+    noise[:, 0] += 1.5 * labels
+    weak = FunctionTransformer(lambda X: X[:, :1] / 3)
+    flattered = make_pipeline(FunctionTransformer(lambda X: X[:, 1:]), Reduction(select=100))
+    assert Fused(first=weak, second=flattered).fit(noise, labels).fusion_.share <= 0.5
+
+
+def test_fused_keeps_groups_together(rng):
+    groups = np.arange(200) // 5
+    labels = groups % 2
+    own = rng.normal(size=(40, 200))[groups] / 14 + rng.normal(size=(200, 200)) / 100
+    X = np.column_stack([(rng.normal(size=200) + 1.5 * labels) / 3, own])
+    parts = {
+        "first": FunctionTransformer(lambda X: X[:, :1]),
+        "second": FunctionTransformer(lambda X: X[:, 1:]),
+    }
+    assert Fused(**parts).fit(X, labels).fusion_.share > 0.5
+    assert Fused(**parts).fit(X, labels, groups=groups).fusion_.share < 0.5

@@ -3,21 +3,18 @@
 import numpy as np
 import pytest
 import torch
+from patchpool.stages.activations import Backbone
+from patchpool.stages.aggregates import Aggregator
+from patchpool.stages.codes import Coder
+from patchpool.stages.dictionaries import Dictionary
+from patchpool.stages.finetune import Finetune
 
-from patchpool.descriptors.backbone import Backbone
-from patchpool.descriptors.finetune import Tuning
-from patchpool.descriptors.trunk import Trunk
-from patchpool.devices import best_device
-from patchpool.dictionary.words import Dictionary
-from patchpool.encoding.aggregate import Aggregator
-from patchpool.encoding.lsac import Coder
-from patchpool.encoding.normalise import unit_length
-from patchpool.grids import Frame, Grid
-from patchpool.settings.activations import ActivationSettings
-from patchpool.settings.aggregates import AggregateSettings
-from patchpool.settings.codes import CodeSettings
-from patchpool.settings.dictionaries import DictionarySettings
-from patchpool.settings.finetune import FinetuneSettings
+from patchpool.backbones.finetune import Tuning
+from patchpool.backbones.trunk import Trunk
+from patchpool.kernels.grids import Frame, Grid
+from patchpool.kernels.normalise import unit_length
+from patchpool.runtime.devices import best_device
+from support.steps import fitted, make
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -40,22 +37,23 @@ def cosines(ones, others):
 
 
 def test_activations(on_both, tiny_weights, pictures):
-    backbone = Backbone(ActivationSettings(backbone="test_resnet", flip=True), tiny_weights)
+    backbone = Backbone(Backbone.Settings(backbone="test_resnet", flip=True), tiny_weights)
     images = [picture.image for picture in pictures]
     assert (
-        cosines(*on_both(lambda: [views[1][0].values for views in backbone(images)])).min() > 0.999
+        cosines(*on_both(lambda: [views[1][0].values for views in backbone.describe(images)])).min()
+        > 0.999
     )
 
 
 def test_the_batch_shrinks_on_a_full_card(tiny_weights, pictures):
-    backbone = Backbone(ActivationSettings(backbone="test_resnet", size=1024), tiny_weights)
+    backbone = Backbone(Backbone.Settings(backbone="test_resnet", size=1024), tiny_weights)
     images = [picture.image for picture in pictures[:64]]
-    roomy = [views[0][0].values for views in backbone(images)]
+    roomy = [views[0][0].values for views in backbone.describe(images)]
     torch.cuda.empty_cache()
     failures = torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction(4e8 / torch.cuda.mem_get_info()[1])
     try:
-        cramped = [views[0][0].values for views in backbone(images)]
+        cramped = [views[0][0].values for views in backbone.describe(images)]
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > failures
@@ -67,14 +65,19 @@ def test_dictionaries_and_encodings(on_both, rng, weighting):
     centres = 4 * rng.random((6, 24))
     values = centres[rng.integers(6, size=(40, 7, 9))] + rng.random((40, 7, 9, 24))
     images = [[[Grid(grid, Frame(-0.4, -0.4, 0.1, 0.1))]] for grid in values.astype(np.float16)]
-    settings = DictionarySettings(
-        words=6, method="gmm", pool_sizes=[1, 2], weighting=weighting, pca=10, coordinates=1
-    )
-    dictionary, on_cpu = on_both(lambda: Dictionary.fit(settings, images))
+    settings = {
+        "words": 6,
+        "method": "gmm",
+        "pool_sizes": [1, 2],
+        "weighting": weighting,
+        "pca": 10,
+        "coordinates": 1,
+    }
+    dictionary, on_cpu = on_both(lambda: fitted(Dictionary, images, **settings))
     np.testing.assert_allclose(dictionary.means, on_cpu.means, atol=0.02)
-    np.testing.assert_array_equal(dictionary.means, Dictionary.fit(settings, images).means)
+    np.testing.assert_array_equal(dictionary.means, fitted(Dictionary, images, **settings).means)
 
-    aggregate, code = Aggregator(AggregateSettings()), Coder(CodeSettings())
+    aggregate, code = make(Aggregator).transform, make(Coder).transform
     vectors = on_both(lambda: [aggregate(views[0], dictionary) for views in images])
     assert cosines(*vectors).min() > 0.9999
     codes = on_both(lambda: code(images[0][0], dictionary)[0].values.astype(int))
@@ -84,7 +87,7 @@ def test_dictionaries_and_encodings(on_both, rng, weighting):
 def test_tuning(tiny_weights, pictures, tmp_path):
     def losses(device):
         trunk, rows = Trunk("test_resnet", "layer2", tiny_weights), np.arange(90)
-        settings = FinetuneSettings(size=64, head_epochs=2, epochs=2)
+        settings = Finetune.Settings(size=64, head_epochs=2, epochs=2)
 
         def load(some):
             return (pictures[row].image for row in some)

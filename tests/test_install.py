@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from support.imports import ROOT
-from support.projects import run
+from support.projects import ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +46,7 @@ def test_installed_use(source, photos, tmp_path, origin, options):
     output = installed("patchpool", "init", "project", "--images", photos, *options)
     assert ("Choosing the recipe best-sift" in output) == (not options)
     project = tmp_path / "project"
-    assert "pipeline/" not in (project / "dvc.yaml").read_text()
+    assert (project / "dvc.yaml").read_text() == (ROOT / "dvc.yaml").read_text()
     installed("dvc", "repro", folder=project)
     installed("patchpool", "export", "spm" if options else "best", "-o", "../model", folder=project)
     shutil.rmtree(project)

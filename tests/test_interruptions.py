@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 from patchpool.errors import PatchpoolError
 from patchpool.project.execute import run_stage
-from patchpool.store import Draft
+from patchpool.storage.store import Draft
 from support.projects import start
 
 KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
@@ -20,7 +20,7 @@ KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
 
 def forget(repo):
     """Make the project as it was before its first run."""
-    for path in (*repo.root.glob("data/[!.]*/**/*.zarr"), repo.root / ".dvc/cache/runs"):
+    for path in (*repo.root.glob("data/[!.]*/**/*.zarr"), repo.root / ".dvc/cache"):
         shutil.rmtree(path)
     (repo.root / "dvc.lock").unlink()
     return repo
@@ -89,7 +89,7 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):
             repo.root, "dvc", "repro", "sift", DASK_SCHEDULER_ADDRESS=cluster.scheduler_address
         ) as process:
             wait_for(process, has_finished_chunks(repo))
-            assert all(client.run(lambda: "patchpool.descriptors.sift" in sys.modules).values())
+            assert all(client.run(lambda: "patchpool.stages.sift" in sys.modules).values())
             os.kill(next(iter(workers.values())), signal.SIGKILL)
             assert process.wait() == 0, process.stdout.read()
     assert repo.contents("dense.zarr") == expected
@@ -104,12 +104,12 @@ def test_every_stage_gives_the_same_bytes_on_a_cluster(everything, tmp_path):
 
 def run_here(repo, monkeypatch, address):
     monkeypatch.chdir(repo.root)
-    run_stage(repo.root / f"stages/{address.partition('@')[0]}.py", address)
+    run_stage(address)
 
 
 FULL_DISK = """
 import errno, runpy
-from patchpool.store import Draft
+from patchpool.storage.store import Draft
 
 def put_until_full(draft, name, values, put=Draft.put):
     put(draft, name, values)
@@ -125,7 +125,7 @@ runpy.run_module("patchpool.project.launch", run_name="__main__")
 def test_a_full_disk_loses_only_the_unfinished_chunk(slow):
     repo, expected = slow
     repo.repro("dataset")
-    command = "python", "-c", FULL_DISK, "stages/sift.py"
+    command = "python", "-c", FULL_DISK
     assert "The disk is full" in repo.run(*command, ok=False, DVC_STAGE="sift@dense")
     repo.repro("sift")
     assert "resuming, 5 of" in repo.output
@@ -134,7 +134,7 @@ def test_a_full_disk_loses_only_the_unfinished_chunk(slow):
 
 DIES_AFTER_SEALING = """
 import os, runpy
-from patchpool.store import Draft
+from patchpool.storage.store import Draft
 
 Draft.seal = lambda *arguments, seal=Draft.seal: (seal(*arguments), os._exit(9))
 runpy.run_module("patchpool.project.launch", run_name="__main__")
@@ -146,8 +146,7 @@ runpy.run_module("patchpool.project.launch", run_name="__main__")
 )
 def test_a_kill_just_after_sealing_leaves_no_hollow_store(small, repo, address, store):
     shutil.rmtree(repo.root / f"data/{store}/spm.zarr")
-    script = f"stages/{address.partition('@')[0]}.py"
-    repo.run("python", "-c", DIES_AFTER_SEALING, script, ok=False, DVC_STAGE=address)
+    repo.run("python", "-c", DIES_AFTER_SEALING, ok=False, DVC_STAGE=address)
     repo.repro("--force", "--single-item", address)
     assert repo.contents() == small.contents()
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from patchpool.datasets.archives import unpacked
 from patchpool.datasets.find import find_by_table, find_images
+from patchpool.datasets.listing import Place
 from patchpool.errors import PatchpoolError
-from patchpool.settings.dataset import DatasetSettings
 
 DECOMPOSED = unicodedata.normalize("NFD", "café")
 
@@ -25,7 +25,7 @@ def make(root, *names):
 
 
 def found(root, labels=None, **more):
-    entries = find_images(DatasetSettings(path=str(root), labels=labels, **more)).entries
+    entries = find_images(Place(path=str(root), labels=labels, **more)).entries
     return {(e.file.relative_to(root).as_posix(), *filter(None, e[1:])) for e in entries}
 
 
@@ -78,7 +78,10 @@ def test_validation_images_train_only_if_others_test(tmp_path, folders, parts):
         (["Gull/1.jpg", "gull/1.jpg", "tern/1.jpg"], "'Gull' and 'gull' differ only in case"),
         (["train/A/1.jpg", "train/b/1.jpg", "test/a/1.jpg"], "'A' and 'a' differ only in case"),
         (["train/1.jpg", "test/1.jpg"], "no labelled images.*`dataset.layout`"),
-        (["a/1.jpg", "b/1.jpg", "p/dvc.yaml", "p/patchpool.version"], "project .*p lies inside"),
+        (
+            ["a/1.jpg", "b/1.jpg", "p/dvc.yaml", "p/data/weights/published"],
+            "project .*p lies inside",
+        ),
     ],
 )
 def test_a_folder_that_cannot_be_used_says_why(tmp_path, names, message):
@@ -169,7 +172,7 @@ def spread(root, *patterns):
 
 def summary(root, **settings):
     """The parts of each class's photos, and how many photos were left out."""
-    listing = find_images(DatasetSettings(path=str(root), **settings))
+    listing = find_images(Place(path=str(root), **settings))
     assert all(entry.file.name[0] == entry.label for entry in listing.entries)
     parts = [entry.part or "-" for entry in listing.entries if entry.label == "a"]
     return " ".join(sorted(parts)), len(listing.unlabelled + listing.unlisted)
@@ -317,7 +320,7 @@ def test_a_workbook(tmp_path):
 def test_a_table_given_alone_takes_only_its_own_photos(tmp_path):
     make(tmp_path, "far/1.jpg", "far/private.jpg", "desk/pics/2.jpg", "desk/private.jpg")
     (table := tmp_path / "desk/labels.csv").write_text(f"{HEAD}{tmp_path}/far/1.jpg,a\n2,b")
-    listing = find_by_table(table, DatasetSettings(path="."))
+    listing = find_by_table(table, Place(path="."))
     assert [entry.file.name for entry in listing.entries] == ["1.jpg", "2.jpg"]
     assert (listing.root, listing.remarks()) == (tmp_path, [])
 

@@ -67,7 +67,7 @@ def test_all_mistakes_come_in_one_message():
 def test_numbers_are_read_as_dvc_reads_them(tmp_path):
     editor().dump(load_recipe("spm"), file := tmp_path / "params.yaml")
     file.write_text("\ufeff" + file.read_text().replace("C: auto", "C: 1e-5"), newline="\r\n")
-    assert read_params(tmp_path)[-1].settings.C == 1e-5
+    assert [e.settings.C for e in read_params(tmp_path) if e.name == "classifiers/spm"] == [1e-5]
 
 
 def test_aliases_that_multiply_are_refused(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from patchpool import Project
 from patchpool.errors import PatchpoolError
 from patchpool.photos.inventory import from_text, md5, to_text
-from patchpool.project.dvc import Cache
+from patchpool.versioning.dvc import Cache
 from support.projects import SMALL, Repo, write_photos
 
 PULL = "--pull", "--allow-missing"

@@ -67,7 +67,7 @@ def test_a_parameter_reruns_what_follows_it_and_changing_it_back_runs_nothing(ch
 
 def test_the_bytes_depend_on_neither_workers_nor_place(everything, tmp_path):
     other = everything.copy(tmp_path / "some other 'place' $HOME")
-    shutil.rmtree(other.root / ".dvc/cache/runs")
+    shutil.rmtree(other.root / ".dvc/cache")
     (other.root / "dvc.lock").unlink()
     assert len(other.repro(PATCHPOOL_WORKERS="5")) == 25
     assert other.contents() == everything.contents()

@@ -2,16 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.fusions import Fusion
+from patchpool.stages.reductions import Reducer
 from sklearn.metrics import mutual_info_score
 
 from patchpool.errors import PatchpoolError
-from patchpool.fusion import Fusion
-from patchpool.reduction.mutual_information import mutual_information
-from patchpool.reduction.reducer import Reducer
-from patchpool.reduction.tensor_sketch import draw_hashes, tensor_sketch
-from patchpool.settings.fusions import FusionSettings
-from patchpool.settings.reductions import ReductionSettings
+from patchpool.kernels.mutual_information import mutual_information
+from patchpool.kernels.tensor_sketch import draw_hashes, tensor_sketch
 from support import naive
+from support.steps import fitted
 
 
 @given(st.integers(2, 60), st.integers(2, 6))
@@ -47,9 +46,11 @@ def test_the_sketch_estimates_the_kernel_better_as_it_grows(rng):
 def test_selection_keeps_the_telling_values(rng):
     labels, vectors = np.arange(200) % 2, rng.normal(size=(200, 2, 30)).astype("f4")
     vectors[..., [4, 17]] += (4 * labels - 2)[:, None, None]
-    reducer = Reducer.fit(ReductionSettings(select=2), [(vectors, labels)], 2, 30, [])
+    reducer = fitted(Reducer, vectors, labels=labels, select=2)
     kept = vectors[0, 0, [4, 17]]
-    np.testing.assert_allclose(reducer(vectors[0, 0]), kept / np.linalg.norm(kept), rtol=1e-5)
+    np.testing.assert_allclose(
+        reducer.transform(vectors[0, 0]), kept / np.linalg.norm(kept), rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,18 +58,18 @@ def test_selection_keeps_the_telling_values(rng):
 )
 def test_a_reduction_that_does_not_fit_is_named(settings, message):
     with pytest.raises(PatchpoolError, match=message):
-        Reducer.fit(ReductionSettings(**settings), [], 2, 30, [])
+        fitted(Reducer, np.ones((2, 1, 30)), **settings)
 
 
 def test_a_part_that_does_not_help_drops_out_and_two_that_do_stay(rng):
-    labels, folds = np.arange(200) % 4, np.arange(200) % 5
+    labels = np.arange(200) % 4
 
     def part(signal):
         vectors = rng.normal(size=(200, 1, 12)) + 2.5 * np.eye(12)[signal][:, None]
         return vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
 
     def share(first, second):
-        return Fusion.fit(FusionSettings(), part(first), part(second), labels, folds).share
+        return fitted(Fusion, part(first), part(second), labels=labels).share
 
     noise = rng.integers(12, size=200)
     assert share(labels, noise) == 0

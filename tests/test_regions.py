@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.pooled import Pooler
+from patchpool.stages.regions import Regions
 
-from patchpool.encoding.pooling import Pooler
-from patchpool.encoding.regions import Regions
-from patchpool.encoding.trees import entropy_table, grow
-from patchpool.encoding.windows import observe
-from patchpool.grids import Frame, Grid
-from patchpool.settings.pooled import PoolingSettings
-from patchpool.settings.regions import RegionSettings, Window
+from patchpool.kernels.grids import Frame, Grid
+from patchpool.kernels.trees import entropy_table, grow
+from patchpool.kernels.windows import Window, observe
 from support import naive
+from support.steps import fitted, make
 
 WORDS = 9
 sides = st.integers(1, 9)
@@ -79,8 +78,14 @@ def test_places_on_a_line_get_a_vertical_cut():
 def test_each_word_and_window_learns_from_its_own_responses(rng):
     grids = [coded(rng, *rng.integers(5, 9, 2)) for _ in range(140)]
     labels = rng.integers(3, size=len(grids))
-    settings = RegionSettings(windows=["1x1", "3(2)x2"], depth=1)
-    regions = Regions.fit(settings, [[[grid]] for grid in grids], labels, WORDS)
+    settings = Regions.Settings(windows=["1x1", "3(2)x2"], depth=1)
+    regions = fitted(
+        Regions,
+        [[[grid]] for grid in grids],
+        labels=labels,
+        about={"words": WORDS},
+        **vars(settings),
+    )
     for trees, window in zip(regions.cuts, map(Window.parse, settings.windows), strict=True):
         seen = [
             (place, response, label)
@@ -97,20 +102,20 @@ def test_each_word_and_window_learns_from_its_own_responses(rng):
 @given(sides, sides, st.sets(st.integers(0, 3), min_size=1).map(sorted))
 def test_pooling_is_as_in_the_paper(rows, columns, levels):
     rng = np.random.default_rng(columns)
-    settings = RegionSettings(windows=["1x1", "2(2)x3"], depth=3)
+    settings = Regions.Settings(windows=["1x1", "2(2)x3"], depth=3)
     cuts = rng.normal(0, [1, 1, 0.2], (2, WORDS + 1, 7, 3)) * (
         rng.random((2, WORDS + 1, 7, 1)) > 0.2
     )
     grid = coded(rng, rows, columns)
-    found = Pooler(PoolingSettings(levels=levels))([grid], Regions(settings, cuts))
+    found = make(Pooler, levels=levels).transform([grid], Regions(settings, cuts=cuts))
     expected = naive.pooled(grid, map(Window.parse, settings.windows), cuts, levels)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_fixed_cuts_are_the_spatial_pyramid(rng):
     grid = coded(rng, 8, 12, words=40)
-    regions = Regions.fit(RegionSettings(cuts="fixed"), [], np.zeros(0), 40)
-    found = Pooler(PoolingSettings())([grid], regions).reshape(40, 21)
+    regions = fitted(Regions, [], about={"words": 40}, cuts="fixed")
+    found = make(Pooler).transform([grid], regions).reshape(40, 21)
     dense = naive.dense_codes(grid.values, 40)
     levels = [
         dense.reshape(n, 8 // n, n, 12 // n, 40).max(axis=(1, 3)).reshape(-1, 40).T

@@ -5,7 +5,7 @@ DVC's cache. It has the classifier `fused`, exported as `fused.model`.
 """
 
 import csv
-import json
+import re
 import shutil
 from pathlib import Path
 
@@ -30,21 +30,33 @@ def test_its_stores_and_its_model_predict_as_they_did(old):
     for model in (exported, patchpool.Project(old.root).model("fused")):
         assert model.predict(photos) == [row["predicted"] for row in rows]
         scores = [float(row["score"]) for row in rows]
-        np.testing.assert_allclose(model.predict_proba(photos).max(axis=1), scores, atol=0.01)
+        np.testing.assert_allclose(model.predict_proba(photos).max(axis=1), scores, atol=0.001)
     assert "Every store is whole" in old.run("patchpool", "repair")
 
 
-def test_it_upgrades_as_the_message_says(old):
-    metrics = old.root / "results/fused/metrics.json"
-    before = json.loads(metrics.read_text())
+def test_it_upgrades_as_the_message_says_and_describes_no_photo_again(old):
     old.run("git", "init")
+    old.run(
+        "dvc", "commit", "--force", *(str(path) for path in old.root.glob("data/descriptors/*"))
+    )
     old.commit()
+    before = patchpool.Project(old.root)
+    arrays = {name: learned(before.store(name)) for name in before.names}
     old.repro("--force", "--single-item", "report", ok=False)
     assert "patchpool upgrade" in old.output
     old.run("patchpool", "upgrade")
+    old.set("split.nested", False)  # As it was, so that every figure must be too.
     assert "classifiers@fused" in old.repro()
-    after = json.loads(metrics.read_text())
-    assert {key: after[key] for key in before} == pytest.approx(before, abs=0.2)
+    assert set(re.findall(r"(\d+) of \d+ images are new", old.output)) == {"0"}
+    after = patchpool.Project(old.root)
+    for name, own in arrays.items():
+        for key, values in own.items():
+            np.testing.assert_allclose(after.store(name).read(key), values, atol=2e-3, err_msg=name)
     assert not (old.root / "data/images.dvc").exists()
+    assert not list(old.root.glob("stages/*.py"))
     old.run("dvc", "checkout", "--force")
-    assert len(list(old.root.glob("data/images/*/*"))) == after["n_train"] + after["n_test"]
+    assert len(list(old.root.glob("data/images/*/*"))) == len(after.paths)
+
+
+def learned(store):
+    return {name: store.read(name) for name in ("vectors", "weights", "fold") if name in store}

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from patchpool.encoding.trees import pyramid
+from patchpool.kernels.trees import pyramid
 from patchpool.report.drawing import cut_lines
 from patchpool.report.uncertainty import accuracy_interval, difference_interval
 

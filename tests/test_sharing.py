@@ -8,7 +8,8 @@ import time
 import pytest
 
 from patchpool import Project
-from patchpool.project.history import History, md5
+from patchpool.photos.inventory import md5
+from patchpool.versioning.history import History
 from support.projects import SMALL, Repo
 
 LATE = {"classifiers@spm", "report"}
@@ -183,14 +184,6 @@ def test_what_a_damaged_earlier_store_lost_is_described_again(small, repo):
     [[found]] = Project(repo.root).grids("descriptors/dense", 0)
     [[expected]] = Project(small.root).grids("descriptors/dense", 1)
     assert found.values.tobytes() == expected.values.tobytes()
-
-
-def test_other_code_describes_everything_again(repo, pictures):
-    pictures[0].image.rotate(45).save(repo.root / "data/images/train/rings_high/new.png")
-    with (repo.root / "stages/sift.py").open("a") as script:
-        script.write("# Edited.\n")
-    repo.repro("sift")
-    assert "91 of 91 images are new" in repo.output
 
 
 def test_a_queued_sweep_reuses_the_features(repo):

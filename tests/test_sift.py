@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.sift import Sift
 from PIL import Image
 
-from patchpool.descriptors.sift import Sift, dense_sift, gaussian_sift
-from patchpool.encoding.normalise import unit_length
-from patchpool.settings.sift import SiftSettings
+from patchpool.kernels.normalise import unit_length
+from patchpool.kernels.sift import dense_sift, gaussian_sift
+from support.steps import make
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def test_frames_and_descriptors_are_vlfeats(need, pixels, size, step):
     from cyvlfeat.sift import dsift
 
     frames, expected = dsift(pixels.astype(np.float32), step=step, size=size, fast=True)
-    [[[grid]]] = Sift(SiftSettings(patch=4 * size, step=step))([Image.fromarray(pixels)])
+    [[[grid]]] = make(Sift, patch=4 * size, step=step).describe([Image.fromarray(pixels)])
 
     centres = (grid.places() + 0.5) * pixels.shape[::-1] - 0.5
     np.testing.assert_allclose(centres[:, ::-1], frames, atol=1e-3)
@@ -49,15 +50,15 @@ def test_brightness_and_contrast_change_nothing(pixels):
 
 
 def test_the_second_view_is_that_of_the_mirror_image(pictures):
-    image, sift = pictures[0].image, Sift(SiftSettings(flip=True, scales=[1, 0.5]))
-    views, mirrored = sift([image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)])
+    image, sift = pictures[0].image, make(Sift, flip=True, scales=[1, 0.5])
+    views, mirrored = sift.describe([image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)])
     assert [grid.values.shape for grid in views[0]] == [(11, 11, 128), (5, 5, 128)]
     np.testing.assert_array_equal(views[1][0].values, mirrored[0][0].values)
 
 
 @given(st.integers(1, 50), st.integers(1, 50), st.integers(0, 255))
 def test_a_blank_image_of_any_size_has_zero_descriptors_inside_it(width, height, grey):
-    [[[grid]]] = Sift(SiftSettings())([Image.new("L", (width, height), grey)])
+    [[[grid]]] = make(Sift).describe([Image.new("L", (width, height), grey)])
     assert grid.values.size >= 128
     assert not grid.values.any()
     assert np.abs(grid.places()).max() < 0.5
@@ -65,8 +66,11 @@ def test_a_blank_image_of_any_size_has_zero_descriptors_inside_it(width, height,
 
 def test_colour_statistics_are_those_of_each_bin(pictures):
     image = pictures[0].image
-    [[[grid]]] = Sift(SiftSettings(measure="colours", step=6))([image])
-    assert grid.values.shape == (*Sift(SiftSettings(step=6))([image])[0][0][0].values.shape[:2], 96)
+    [[[grid]]] = make(Sift, measure="colours", step=6).describe([image])
+    assert grid.values.shape == (
+        *make(Sift, step=6).describe([image])[0][0][0].values.shape[:2],
+        96,
+    )
     top, left = 2 * 6 + 1 * 4, 5 * 6 + 3 * 4  # Bin (1, 3) of patch (2, 5).
     pixels = np.asarray(image.convert("YCbCr"))[top - 2 : top + 2, left - 2 : left + 2]
     expected = [*pixels.mean(axis=(0, 1)), *2 * pixels.std(axis=(0, 1))]

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patchpool.stages.split import Splitter, make_splits
 
-from patchpool.datasets.splits import Samples, make_splits
+from patchpool.datasets.splits import Samples
 from patchpool.errors import PatchpoolError
-from patchpool.settings.split import SplitSettings
 
 
 def samples(labels, images=None, groups=None, parts=None):
@@ -16,7 +16,7 @@ def samples(labels, images=None, groups=None, parts=None):
 
 def test_each_class_gives_its_quota_and_each_repeat_differs():
     labels = np.array(list("a" * 30 + "b" * 12))
-    settings = SplitSettings(train_per_class=10, test_per_class=5, repeats=4)
+    settings = Splitter.Settings(train_per_class=10, test_per_class=5, repeats=4)
     splits = make_splits(samples(labels.tolist()), settings)
     for train, test, fold in splits:
         assert "".join(labels[train]) == "a" * 10 + "b" * 10
@@ -31,7 +31,7 @@ def test_copies_and_groups_share_their_side_and_fold(seed, quota):
     rng = np.random.default_rng(seed)
     labels, images = rng.choice(list("abc"), 150).tolist(), rng.integers(500, size=150)
     groups = [str(group) if group < 40 else "" for group in rng.integers(80, size=150)]
-    settings = SplitSettings(seed=seed, train_per_class=quota)
+    settings = Splitter.Settings(seed=seed, train_per_class=quota)
     [split] = make_splits(samples(labels, images, groups), settings)
     for keys in (images.astype(str), np.array(groups)):
         for key in set(keys) - {""}:
@@ -41,14 +41,16 @@ def test_copies_and_groups_share_their_side_and_fold(seed, quota):
 
 def test_the_datas_own_split_holds_unless_a_quota_is_set():
     own = samples("aaaabbbb", parts=["train", "train", "train", "test"] * 2)
-    [split] = make_splits(own, SplitSettings())
+    [split] = make_splits(own, Splitter.Settings())
     assert split.test.tolist() == [False, False, False, True] * 2
-    drawn = make_splits(own, SplitSettings(repeats=5, train_per_class=1))
+    drawn = make_splits(own, Splitter.Settings(repeats=5, train_per_class=1))
     assert [split.train.sum() for split in drawn] == [2] * 5
 
 
 def test_added_photos_move_few_others():
-    before, after = (make_splits(samples("ab" * n), SplitSettings())[0].train for n in (100, 101))
+    before, after = (
+        make_splits(samples("ab" * n), Splitter.Settings())[0].train for n in (100, 101)
+    )
     assert (before != after[:200]).sum() <= 2
 
 
@@ -68,11 +70,11 @@ def test_added_photos_move_few_others():
 )
 def test_an_impossible_split_says_why(given, quota, message):
     with pytest.raises(PatchpoolError, match=message):
-        make_splits(given, SplitSettings(train_per_class=quota))
+        make_splits(given, Splitter.Settings(train_per_class=quota))
 
 
 def test_a_quota_counts_photos_where_most_have_copies():
     doubled = samples("a" * 40 + "b" * 20, [*range(20), *range(40)])
-    [split] = make_splits(doubled, SplitSettings(train_per_class=10, test_per_class=5))
+    [split] = make_splits(doubled, Splitter.Settings(train_per_class=10, test_per_class=5))
     for side, photos in ((split.train, 20), (split.test, 10)):
         assert len({doubled.digests[i] for i in np.flatnonzero(side)}) == photos

@@ -52,7 +52,7 @@ from numba.core import caching
 
 for locator in caching.CacheImpl._locator_classes:
     locator.from_function = classmethod(lambda *_: None)
-from patchpool.halves import narrow
+from patchpool.kernels.float16 import narrow
 print(narrow([1.5])[0])
 """
 
@@ -69,7 +69,7 @@ from llvmlite import binding
 features = binding.get_host_cpu_features()
 features["avx512bw"] = sys.argv[1] == "wide"
 binding.get_host_cpu_features = lambda: features
-from patchpool.dictionary.nearest import Codebook
+from patchpool.kernels.nearest import Codebook
 
 words, points = np.random.default_rng(0).normal(size=(2, 200, 16))
 expected = ((points[:, None] - words) ** 2).sum(2).argmin(1)

@@ -7,10 +7,10 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from patchpool import store
 from patchpool.errors import PatchpoolError
-from patchpool.store import Draft, Store, merge_lineage
-from patchpool.stored.ragged import cut_blocks
+from patchpool.storage import store
+from patchpool.storage.ragged import cut_blocks
+from patchpool.storage.store import Draft, Store, merge_lineage
 
 VALUES = np.arange(12).reshape(4, 3) * (np.arange(4) < 2)[:, None]
 

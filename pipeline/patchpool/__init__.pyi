@@ -1,7 +1,10 @@
+from .engine.step import Extractor as Extractor
+from .engine.step import Step as Step
 from .errors import PatchpoolError as PatchpoolError
 from .estimators import Activations as Activations
 from .estimators import DenseSift as DenseSift
 from .estimators import Fused as Fused
+from .estimators import ImageClassifier as ImageClassifier
 from .estimators import LinearDiscriminant as LinearDiscriminant
 from .estimators import LinearSvm as LinearSvm
 from .estimators import Reduction as Reduction
@@ -9,8 +12,7 @@ from .estimators import RegionPooling as RegionPooling
 from .estimators import SoftCodes as SoftCodes
 from .estimators import Summary as Summary
 from .estimators import VladFv as VladFv
-from .explanation import explain as explain
 from .model import Model as Model
 from .model import load as load
-from .project.notebook import Project as Project
-from .recipe_classifier import ImageClassifier as ImageClassifier
+from .project.browsing import Project as Project
+from .report.explanation import explain as explain

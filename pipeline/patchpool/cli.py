@@ -19,6 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+OwnSteps = Annotated[
+    list[Path] | None,
+    Option("--step", metavar="FILE", help="A step of your own that the model needs. It is run."),
+]
+
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
@@ -52,6 +57,12 @@ def init(
         Path | None,
         Option(help="Class folders, a table of labels or a .zip file, to copy into the project."),
     ] = None,
+    remote: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="The team's DVC remote. Photos that it has are not described again."
+        ),
+    ] = None,
     recipe: Annotated[
         str | None,
         Option(help="See `patchpool recipes`. Default: best, or best-sift without torch."),
@@ -74,9 +85,8 @@ def init(
         recipe = default_recipe()
         why = "the most accurate" if recipe == "best" else "since the `deep` extra is not installed"
         print(f"Choosing the recipe {recipe}, {why}.")
-    if listing := create_project(
-        folder, recipe, images, dict(map(parse_assignment, changes or []))
-    ):
+    settings = dict(map(parse_assignment, changes or []))
+    if listing := create_project(folder, recipe, images, settings, remote):
         print(listing.summary())
     print(f"Made {folder} from the recipe {recipe}. Next:")
     print(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
@@ -96,7 +106,8 @@ def add(
     from patchpool.photos.adding import add_photos
     from patchpool.project.params import dataset_settings
 
-    add_photos(dataset_settings(), places, label)
+    settings = dataset_settings()
+    add_photos(settings.place, places, label, settings.reading)
 
 
 @app.command()
@@ -105,7 +116,7 @@ def sync() -> None:
     from patchpool.photos.stamp import take_stock
     from patchpool.project.params import dataset_settings
 
-    take_stock(dataset_settings(), fetch=True)
+    take_stock(dataset_settings().place, fetch=True)
     print("The photos and their list are in step.")
 
 
@@ -121,7 +132,7 @@ def recipes() -> None:
 @app.command()
 def results() -> None:
     """Show the project's classifiers side by side."""
-    from patchpool.project.table import results_table
+    from patchpool.project.results import results_table
 
     print(results_table())
 
@@ -154,6 +165,7 @@ def predict(
     images: Annotated[list[Path], Argument(metavar="IMAGE_OR_FOLDER...")],
     top: Annotated[int, Option("--top-k", "-k", min=1, help="Rows for each image.")] = 1,
     as_json: Annotated[bool, Option("--json", help="A JSON object for each row.")] = False,
+    steps: OwnSteps = None,
 ) -> None:
     """Label images: prints path, label and probability as CSV.
 
@@ -163,9 +175,9 @@ def predict(
       patchpool predict birds.model gull.jpg --top-k 3 --json
     """
     from patchpool.model import load
-    from patchpool.predict import write_predictions
+    from patchpool.report.predictions import write_predictions
 
-    write_predictions(load(model), images, sys.stdout, top, as_json)
+    write_predictions(load(model, steps or []), images, sys.stdout, top, as_json)
 
 
 @app.command()
@@ -176,6 +188,7 @@ def explain(
     cells: Annotated[
         int | None, Option(min=2, max=64, help="Cells along a side: 16, or 8 with a backbone.")
     ] = None,
+    steps: OwnSteps = None,
 ) -> None:
     """Draw where a photo's evidence for its predicted class lies.
 
@@ -183,11 +196,11 @@ def explain(
     Example:
       patchpool explain birds.model gull.jpg -o why.png
     """
-    from patchpool import explanation
     from patchpool.model import load
+    from patchpool.report import explanation
 
     _spare(output, explanation.is_explanation, "an earlier explanation")
-    found = explanation.explain(load(model), image, cells)
+    found = explanation.explain(load(model, steps or []), image, cells)
     found.save(output)
     print(f"{found.label}: {found.probability:.0%}. Wrote {output}")
 
@@ -198,6 +211,15 @@ def _spare(output: Path, is_ours: Callable[[Path], bool], kind: str) -> None:
         output.is_file() and (not output.stat().st_size or is_ours(output))
     ):
         raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
+
+
+@app.command()
+def merge() -> None:
+    """After `git merge`: keep both sides' photos and parameters, and update the results."""
+    from patchpool.project.merging import finish_merge
+
+    finish_merge()
+    print("Both sides' work is in. Finish with `git commit`.")
 
 
 @app.command()
@@ -213,7 +235,7 @@ def repair() -> None:
 
 @app.command()
 def upgrade() -> None:
-    """Bring a project's dvc.yaml and stages/ up to the installed version."""
+    """Write dvc.yaml anew, from the installed version's steps and your own in stages/."""
     from patchpool.project import template
 
     template.upgrade(Path())

@@ -1,54 +1,50 @@
-"""Every step as a scikit-learn estimator. Their parameters are the keys of `params.yaml`.
+"""Every step as a scikit-learn estimator, and a whole recipe as one.
 
-Extractors take paths, bytes, open files, Pillow images or arrays, and give each image's views.
-Encoders give vectors (n, dimension), or (n, 2, dimension) if the extractor has `flip=True`.
+Their parameters are the keys of `params.yaml`. Extractors take paths, bytes, open files, Pillow
+images or arrays, and give each image's views. Encoders give vectors (n, dimension), or
+(n, 2, dimension) if the extractor has `flip=True`.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-import xxhash
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from patchpool.datasets.copies import identify_photos
+from patchpool.datasets.sources import Source, as_list, measured
+from patchpool.engine import graph as graphs
+from patchpool.engine.arguments import folds_for, number
+from patchpool.engine.checking import check_settings, did_you_mean
+from patchpool.engine.data import Data, Labels
+from patchpool.engine.graph import IMAGES, Graph, Node
+from patchpool.engine.step import NAMED, Step
+from patchpool.errors import PatchpoolError
+from patchpool.kernels.grids import View
+from patchpool.model import Model, images_of
+from patchpool.project.params import check_params
+from patchpool.project.recipes import assign, default_recipe, load_recipe
+from patchpool.stages import (
+    activations,
+    aggregates,
+    classifiers,
+    codes,
+    dataset,
+    dictionaries,
+    fusions,
+    pooled,
+    reductions,
+    regions,
+    sift,
+    summaries,
 )
 
-from patchpool import parallel
-from patchpool.classifier import Classifier
-from patchpool.datasets.decode import Reading
-from patchpool.datasets.sources import Source, as_list, load_image, measured
-from patchpool.datasets.splits import Samples, make_folds
-from patchpool.dictionary.words import Dictionary
-from patchpool.encoding.regions import Regions
-from patchpool.errors import PatchpoolError
-from patchpool.fusion import Fusion, judges
-from patchpool.graph import in_batches, step_class, transform
-from patchpool.grids import View
-from patchpool.halves import widen
-from patchpool.reduction.reducer import Reducer
-from patchpool.settings.activations import ActivationSettings
-from patchpool.settings.aggregates import AggregateSettings
-from patchpool.settings.checking import check_settings
-from patchpool.settings.classifiers import ClassifierSettings
-from patchpool.settings.codes import CodeSettings
-from patchpool.settings.dataset import PixelSettings
-from patchpool.settings.dictionaries import DictionarySettings
-from patchpool.settings.fusions import FusionSettings
-from patchpool.settings.pooled import PoolingSettings
-from patchpool.settings.reductions import ReductionSettings
-from patchpool.settings.regions import RegionSettings
-from patchpool.settings.sift import SiftSettings
-from patchpool.settings.summaries import SummarySettings
-from patchpool.steps import settings_class
-
-Settings = TypeVar("Settings")
 Views = Sequence[list[View]]
 
 
@@ -59,33 +55,84 @@ class Coded(NamedTuple):
     words: int
 
 
-class _Estimator(BaseEstimator):
+class _Steps(BaseEstimator):
+    """Runs some steps as a graph in memory. Subclasses say which, and convert what comes in."""
+
+    _kinds: ClassVar[Mapping[str, type[Step]]]
+    """The steps in order, by the attribute that holds each after `fit`."""
+
     def __post_init__(self) -> None:
         """Parameters are checked when they are used, as scikit-learn expects."""
 
-    def _settings(self, kind: type[Settings]) -> Settings:
-        names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-        return check_settings(kind, {name: getattr(self, name) for name in names})
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = any(kind.learns() for kind in self._kinds.values())
+        return tags
 
-    def _step(self, section: str, *arguments: Any) -> Any:
-        kind = step_class(section)
-        return kind(self._settings(settings_class(kind)), *arguments)
-
-
-class _Stateless(TransformerMixin, _Estimator):
-    def fit(self, X: object, y: object = None) -> Self:
-        """Nothing is learned."""
+    def _fit(self, X: Any, y: Any = None, groups: Sequence[Any] | None = None) -> Self:
+        graph, data = self._graph(fitted=False), self._data(X, reset=True)
+        labels = Labels(np.zeros(len(data), int), np.zeros(len(data), int))
+        if any(node.step.uses_labels for node in graph.values()):
+            self.classes_, values = number(data.images, y)
+            is_vectors = isinstance(next(iter(data)), np.ndarray)
+            labels = Labels(values, folds_for(data if is_vectors else data.images, values, groups))
+        learners = {name: node for name, node in graph.items() if node.step.learns()}
+        graphs.fit(learners, {"X": data}, labels)
+        for name, node in learners.items():
+            setattr(self, name, node.step)
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+    def _transform(self, X: Any) -> Data:
+        check_is_fitted(self)
+        data, (*earlier, last) = self._data(X, reset=False), self._graph(fitted=True).values()
+        return graphs.output(last.step, [data, *(node.step for node in earlier)])
+
+    def _graph(self, fitted: bool) -> Graph:
+        graph, makers = {}, dict[str, str]()
+        for name, kind in self._kinds.items():
+            step = getattr(self, name) if fitted and kind.learns() else self._step(kind)
+            inputs = {role: makers.get(NAMED.get(role, role), "X") for role in kind.reads}
+            graph[name], makers[kind.writes] = Node(step, inputs), name
+        return graph
+
+    def _step(self, kind: type[Step]) -> Any:
+        return kind(self._settings(kind.Settings))
+
+    def _settings(self, kind: Any) -> Any:
+        return check_settings(
+            kind, {field.name: getattr(self, field.name) for field in fields(kind)}
+        )
+
+    def _data(self, X: Any, reset: bool) -> Data:
+        return Data.of(X)
+
+
+class _Encoder(TransformerMixin, _Steps):
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self._fit(X, y)
+
+    def transform(self, X: Any) -> Any:
+        return _plain(self._transform(X))
+
+
+class _OfVectors(_Steps):
+    def _data(self, X: Any, reset: bool) -> Data:
+        vectors = _with_views(X)
+        if reset:
+            self.n_features_in_ = vectors.shape[2]
+        elif vectors.shape[2] != self.n_features_in_:
+            raise PatchpoolError(
+                f"X has {vectors.shape[2]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return Data.of(vectors, {"blocks": getattr(self, "blocks", ())})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Extractor(_Stateless, PixelSettings):
-    def fit(self, X: Iterable[Source], y: object = None) -> Self:  # type: ignore[override]
+class _Extractor(_Encoder, dataset.PixelSettings):
+    def fit(self, X: Iterable[Source], y: object = None) -> Self:
         """Only the scale of deep images is learned. Without it, each call finds its own."""
-        self.scales_ = measured(reading_of(self._settings(PixelSettings)), as_list(X)).scales
+        self.scales_ = measured(self._settings(dataset.PixelSettings).reading, as_list(X)).scales
         return self
 
     def fit_transform(self, X: Iterable[Source], y: object = None) -> Views:
@@ -93,159 +140,108 @@ class _Extractor(_Stateless, PixelSettings):
         return self.fit(sources).transform(sources)
 
     def transform(self, X: Iterable[Source]) -> Views:
-        sources, reading = as_list(X), reading_of(self._settings(PixelSettings))
-        reading = replace(reading, scales=getattr(self, "scales_", {}))
-        return describe(self._extractor(), sources, measured(reading, sources))
+        return list(self._transform(X))
 
-    def _extractor(self) -> Any:
-        raise NotImplementedError
+    def _data(self, X: Any, reset: bool) -> Data:
+        sources, reading = as_list(X), self._settings(dataset.PixelSettings).reading
+        reading = replace(reading, scales=getattr(self, "scales_", {}))
+        return images_of(sources, measured(reading, sources))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DenseSift(_Extractor, SiftSettings):
+class DenseSift(_Extractor, sift.Settings):
     """Images to grids of SIFT descriptors."""
 
-    def _extractor(self) -> Any:
-        return self._step("sift")
+    _kinds = {"sift": sift.Sift}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Activations(_Extractor, ActivationSettings):
+class Activations(_Extractor, activations.Settings):
     """Images to grids of a network's activations. `weights` is a file; None: the published."""
 
+    _kinds = {"backbone": activations.Backbone}
     weights: str | os.PathLike[str] | None = None
 
-    def _extractor(self) -> Any:
-        return self._step("activations", Path(self.weights) if self.weights else None)
+    def _step(self, kind: Any) -> Any:
+        return kind(self._settings(kind.Settings), Path(self.weights) if self.weights else None)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Summary(_Stateless, SummarySettings):
+class Summary(_Encoder, summaries.Settings):
     """Descriptors to vectors with no dictionary: the token, the mean, or bilinear pooling."""
 
-    def transform(self, X: Views) -> np.ndarray:
-        return _vectors("summaries", self._step("summaries"), X)
+    _kinds = {"summariser": summaries.Summariser}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SoftCodes(TransformerMixin, _Estimator, CodeSettings, DictionarySettings):
+class SoftCodes(_Encoder, codes.Settings, dictionaries.Settings):
     """Descriptors to LSaC codes, with a dictionary that is learned in `fit`."""
 
+    _kinds = {"dictionary_": dictionaries.Dictionary, "coder": codes.Coder}
     words: int = 1024
     unit_length: bool = True
 
-    def fit(self, X: Views, y: object = None) -> Self:
-        self.dictionary_ = Dictionary.fit(self._settings(DictionarySettings), X)
-        return self
-
     def transform(self, X: Views) -> list[Coded]:
-        check_is_fitted(self)
-        coder, words = self._step("codes"), len(self.dictionary_.centres)
-
-        def code(piece: slice) -> list[Coded]:
-            return [Coded(transform("codes", coder, v, self.dictionary_), words) for v in X[piece]]
-
-        return in_batches(code, len(X), "codes")
+        coded = self._transform(X)
+        return [Coded(views, coded.about["words"]) for views in coded]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RegionPooling(TransformerMixin, _Estimator, PoolingSettings, RegionSettings):
+class RegionPooling(_Encoder, pooled.Settings, regions.Settings):
     """Codes to vectors, through learned regions or, with `cuts="fixed"`, the spatial pyramid."""
 
-    def fit(self, X: Sequence[Coded], y: Any) -> Self:
-        codes, labels = [image.views for image in X], number(X, y)[1]
-        self.regions_ = Regions.fit(self._settings(RegionSettings), codes, labels, X[0].words)
-        return self
+    _kinds = {"regions_": regions.Regions, "pooler": pooled.Pooler}
 
-    def transform(self, X: Sequence[Coded]) -> np.ndarray:
-        check_is_fitted(self)
-        if any(image.words != self.regions_.cuts.shape[1] for image in X):
+    def _data(self, X: Sequence[Coded], reset: bool) -> Data:
+        words = X[0].words if reset else self.regions_.cuts.shape[1]
+        if any(image.words != words for image in X):
             raise PatchpoolError("These codes come from another dictionary than the regions.")
-        return _vectors("pooled", self._step("pooled"), [image.views for image in X], self.regions_)
+        return Data.of([image.views for image in X], {"words": words})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class VladFv(TransformerMixin, _Estimator, AggregateSettings, DictionarySettings):
+class VladFv(_Encoder, aggregates.Settings, dictionaries.Settings):
     """Descriptors to VLAD, Fisher vectors or both, with a dictionary that is learned in `fit`."""
 
+    _kinds = {"dictionary_": dictionaries.Dictionary, "aggregator": aggregates.Aggregator}
     method: Literal["kmeans", "gmm"] = "gmm"
-
-    def fit(self, X: Views, y: object = None) -> Self:
-        self.dictionary_ = Dictionary.fit(self._settings(DictionarySettings), X)
-        return self
-
-    def transform(self, X: Views) -> np.ndarray:
-        check_is_fitted(self)
-        return _vectors("aggregates", self._step("aggregates"), X, self.dictionary_)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Reduction(TransformerMixin, _Estimator, ReductionSettings):
+class Reduction(_Encoder, _OfVectors, reductions.Settings):
     """Vectors to shorter ones. For a sketch, `blocks` counts the descriptor-long blocks of each
     part: (words, 2 * words) for VLAD-FV."""
 
+    _kinds = {"reducer_": reductions.Reducer}
     blocks: Sequence[int] = ()
 
-    def fit(self, X: Any, y: Any) -> Self:
-        vectors, (classes, labels) = _with_views(X), number(X, y)
-        batches = ((vectors[p], labels[p]) for p in parallel.pieces(len(labels), 64))
-        settings, self.n_features_in_ = self._settings(ReductionSettings), vectors.shape[2]
-        self.reducer_ = Reducer.fit(settings, batches, len(classes), vectors.shape[2], self.blocks)
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return _vectors("reductions", self.reducer_, _with_views(X, self.n_features_in_))
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype, tags.target_tags.required = (
+            ["float32"],
+            bool(self.select),
+        )
+        return tags
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Fused(TransformerMixin, _Estimator, FusionSettings):
-    """The vectors of two transformers, joined with cross-validated weights."""
-
-    first: Any
-    second: Any
-
-    def fit(self, X: Any, y: Any) -> Self:
-        self.fit_transform(X, y)
-        return self
-
-    def fit_transform(self, X: Any, y: Any) -> np.ndarray:
-        self.parts_ = clone(self.first), clone(self.second)
-        one, two = (_with_views(part.fit_transform(X, y)) for part in self.parts_)
-        labels = number(X, y)[1]
-        some, folds = judges(labels), folds_for(one, labels)
-        settings = self._settings(FusionSettings)
-        self.fusion_ = Fusion.fit(settings, one[some], two[some], labels[some], folds[some])
-        return self._join(one, two)
-
-    def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self._join(*(_with_views(part.transform(X)) for part in self.parts_))
-
-    def _join(self, one: np.ndarray, two: np.ndarray) -> np.ndarray:
-        return _plain(np.array(list(map(self.fusion_, one, two))))
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class LinearSvm(ClassifierMixin, _Estimator, ClassifierSettings):
+class LinearSvm(ClassifierMixin, _OfVectors, classifiers.Settings):
     """Vectors to labels, with calibrated probabilities."""
+
+    _kinds = {"classifier_": classifiers.Classifier}
 
     def fit(self, X: Any, y: Any, groups: Sequence[Any] | None = None) -> Self:
         """Samples of one of the `groups` share a fold when C and the probabilities are fitted."""
-        vectors, (self.classes_, labels) = _with_views(X), number(X, y)
-        settings, self.n_features_in_ = self._settings(ClassifierSettings), vectors.shape[2]
-        folds = folds_for(vectors, labels, groups)
-        self.classifier_ = Classifier.fit(settings, vectors, labels, folds)[0]
-        return self
+        return self._fit(X, y, groups)
 
     def decision_function(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        scores = self.classifier_.scores(_with_views(X, self.n_features_in_))
+        scores = self.classifier_.scores(self._data(X, reset=False))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.classifier_.probabilities(_with_views(X, self.n_features_in_))
+        return self.classifier_.probabilities(self._data(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
@@ -259,82 +255,134 @@ class LinearDiscriminant(LinearSvm):
     method: Literal["svm", "lda"] = "lda"
 
 
-def reading_of(settings: PixelSettings) -> Reading:
-    return Reading(settings.max_side, settings.bands, settings.levels)
+@dataclass(kw_only=True, eq=False, repr=False)
+class Fused(_Encoder, fusions.Settings):
+    """The vectors of two transformers, joined with cross-validated weights."""
+
+    _kinds = {"fusion_": fusions.Fusion}
+    first: Any
+    second: Any
+
+    def fit(self, X: Any, y: Any = None, groups: Sequence[Any] | None = None) -> Self:
+        """Samples of one of the `groups` share a fold when the share is chosen."""
+        self.fit_transform(X, y, groups)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, groups: Sequence[Any] | None = None) -> np.ndarray:
+        self.parts_ = clone(self.first), clone(self.second)
+        heads, tails = zip(*map(_cut_at_labels, self.parts_), strict=True)
+        plain = [head.fit_transform(X, y) if head else indexable(X)[0] for head in heads]
+        values, y = number(plain[0], y)[1], np.asarray(y)
+
+        def vectors(rows: np.ndarray, tails: Iterable[Any]) -> list[Data]:
+            """Both parts, with those of their steps that use labels fitted on `rows`."""
+            return [
+                Data.of(
+                    _with_views(
+                        tail.fit(_safe_indexing(data, rows), y[rows]).transform(data)
+                        if tail
+                        else data
+                    )
+                )
+                for tail, data in zip(tails, plain, strict=True)
+            ]
+
+        def without(fold: int) -> list[Data]:
+            return vectors(np.flatnonzero(folds != fold), (tail and clone(tail) for tail in tails))
+
+        parts = vectors(np.arange(len(y)), tails)
+        labels = Labels(values, folds := folds_for(parts[0], values, groups))
+        self.fusion_ = self._step(fusions.Fusion)
+        self.fusion_.fit(graphs.with_refits(labels, without) if any(tails) else labels, *parts)
+        return _plain(graphs.output(self.fusion_, parts))
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        parts = [Data.of(_with_views(part.transform(X))) for part in self.parts_]
+        return _plain(graphs.output(self.fusion_, parts))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype, tags.target_tags.required = ["float32"], True
+        return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.parts_[0].n_features_in_
 
 
-def describe(extractor: Any, sources: Sequence[Source], reading: Reading) -> Views:
-    def work(piece: slice) -> Views:
-        return extractor([load_image(source, reading) for source in sources[piece]])
+class ImageClassifier(ClassifierMixin, BaseEstimator):
+    """Images to labels, in memory and without DVC.
 
-    return in_batches(work, len(sources), "images")
+    `recipe` is as for `patchpool init`, `classifier` one of its classifiers (by default the last),
+    and `params` maps dotted keys such as `"dictionaries.words.words"` to other values. After `fit`,
+    `model_.save(path)` writes a file for `patchpool predict`.
+    """
 
+    def __init__(
+        self,
+        recipe: str | None = None,
+        classifier: str | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.recipe, self.classifier, self.params = recipe, classifier, params
 
-def number(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The classes, and each label as a position among them."""
-    check_consistent_length(X, y)
-    given = column_or_1d(np.asarray(y, object)).tolist()
-    if missing := [at for at, label in enumerate(given) if _is_missing(label)]:
-        raise PatchpoolError(
-            f"Label {missing[0]} is {given[missing[0]]!r}. Leave out the images that have no label."
+    def fit(self, X: Iterable[Source], y: Any, groups: Sequence[Any] | None = None) -> Self:
+        params = load_recipe(self.recipe or default_recipe())
+        for key, value in (self.params or {}).items():
+            assign(params, key, value)
+        entries = {entry.name: entry for entry in check_params(params)}
+        names = list(params["classifiers"])
+        if (chosen := self.classifier or names[-1]) not in names:
+            raise PatchpoolError(f"There is no classifier {chosen!r}.{did_you_mean(chosen, names)}")
+        graph = graphs.gather(
+            f"classifiers/{chosen}",
+            lambda name: Node(entries[name].build(Path()), entries[name].inputs),
         )
-    if any(isinstance(label, float | np.floating) and label % 1 for label in given):
-        raise PatchpoolError("These labels are continuous numbers. A classifier needs classes.")
-    if len({isinstance(label, str) for label in given}) > 1:
-        raise PatchpoolError("These labels mix text and numbers. Make them all text.")
-    classes, labels = np.unique(np.ravel(y), return_inverse=True)
-    if len(classes) < 2:
-        raise PatchpoolError("A classifier needs at least two classes, and these have one class.")
-    return classes, labels
+        if any(node.inputs.get("weights") in entries for node in graph.values()):
+            raise PatchpoolError("Fine-tuning runs only in a project: use `patchpool init`.")
+
+        sources, split = as_list(X), entries["split/split"].settings
+        self.classes_, values = number(sources, y)
+        images = images_of(sources, reading := measured(entries[IMAGES].settings.reading, sources))
+        photos = identify_photos(
+            lambda at: next(iter(images[at : at + 1])), len(images), split.copies == "near"
+        )
+        graphs.fit(
+            graph, {IMAGES: images}, Labels(values, folds_for(photos, values, groups)), split.nested
+        )
+        self.model_ = Model(graph, list(map(str, self.classes_)), reading)
+        return self
+
+    def predict_proba(self, X: Iterable[Source]) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict_proba(X)
+
+    def predict(self, X: Iterable[Source]) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
 
-def _is_missing(label: Any) -> bool:
-    """None, blank text, NaN, infinity, or pandas' NA, which is not even equal to itself."""
-    if isinstance(label, str):
-        return not label.strip()
-    is_itself = label == label
-    return (
-        label is None
-        or not (is_itself is True or is_itself is np.True_)
-        or label in (np.inf, -np.inf)
-    )
+def _cut_at_labels(part: Any) -> list[Any]:
+    """Two pipelines: the steps before the first that uses labels, and the rest. None if empty."""
+    steps = part.steps if isinstance(part, Pipeline) else [("only", part)]
+    cut = next((at for at, (_, step) in enumerate(steps) if _uses_labels(step)), len(steps))
+    return [Pipeline(some) if some else None for some in (steps[:cut], steps[cut:])]
 
 
-def folds_for(
-    arrays: Iterable[np.ndarray], labels: np.ndarray, groups: Sequence[Any] | None = None
-) -> np.ndarray:
-    """Folds that keep together the samples of a group, and those whose arrays are equal."""
-    digests = [xxhash.xxh3_128_digest(array.tobytes()) for array in arrays]
-    named = (
-        [""] * len(labels)
-        if groups is None
-        else ["" if _is_missing(g) else f"group {g}" for g in groups]
-    )
-    return make_folds(Samples(digests, list(map(str, labels)), [], named), range(len(labels)))
+def _uses_labels(step: Any) -> bool:
+    if isinstance(step, Fused | Pipeline):
+        return any(map(_uses_labels, step.get_params().values()))
+    if isinstance(step, _Steps):
+        return any(node.step.uses_labels for node in step._graph(fitted=False).values())
+    return isinstance(step, BaseEstimator) and get_tags(step).target_tags.required
 
 
-def _vectors(section: str, step: Any, images: Any, *learned: Any) -> np.ndarray:
-    """Filled in place, since a list of them would take as much memory again."""
-    first, others = transform(section, step, images[0], *learned), images[1:]
-    vectors = np.empty((len(images), *first.shape), np.float32)
-    vectors[0] = widen(first)
-
-    def fill(piece: slice) -> np.ndarray:
-        rows = vectors[1:][piece]
-        for row, views in zip(rows, others[piece], strict=True):
-            row[:] = widen(transform(section, step, views, *learned))
-        return rows
-
-    in_batches(fill, len(others), section)
-    return _plain(vectors)
+def _plain(vectors: Data) -> np.ndarray:
+    stacked = vectors.stack(np.float32)
+    return stacked[:, 0] if stacked.shape[1] == 1 else stacked
 
 
-def _plain(vectors: np.ndarray) -> np.ndarray:
-    return vectors[:, 0] if vectors.shape[1] == 1 else vectors
-
-
-def _with_views(X: Any, dimension: int | None = None) -> np.ndarray:
+def _with_views(X: Any) -> np.ndarray:
     vectors = check_array(X, dtype=(np.float32, np.float16), allow_nd=True)
-    if dimension not in (None, vectors.shape[-1]):
-        raise PatchpoolError(f"These vectors have {vectors.shape[-1]} values, not {dimension}.")
     return vectors[:, None] if vectors.ndim == 2 else vectors

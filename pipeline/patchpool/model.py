@@ -14,16 +14,17 @@ from typing import Any, Self
 
 import numpy as np
 import xxhash
-from PIL import Image
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.sources import Source, as_list, load_image
+from patchpool.engine.checking import check_settings
+from patchpool.engine.data import Data
+from patchpool.engine.graph import IMAGES, Graph, Node, run
+from patchpool.engine.sections import Sections, code_of
+from patchpool.engine.step import Step
 from patchpool.errors import PatchpoolError
-from patchpool.graph import Graph, Node, encode, in_batches, step_class
-from patchpool.settings.checking import check_settings
-from patchpool.steps import arrays_of, settings_class
 
 FORMAT = 2
 
@@ -37,7 +38,7 @@ class Model:
     reading: Reading
 
     def __repr__(self) -> str:
-        steps = " → ".join(dict.fromkeys(node.section for node in self.graph.values()))
+        steps = " → ".join(dict.fromkeys(node.step.section for node in self.graph.values()))
         classes = f"{len(self.classes)} classes {reprlib.repr(list(self.classes))}"
         return f"<patchpool.Model of {classes}: {steps}>"
 
@@ -47,16 +48,12 @@ class Model:
 
     def predict_proba(self, images: Iterable[Source]) -> np.ndarray:
         """Calibrated probabilities (n, classes), with columns in the order of `classes`."""
-        sources = as_list(images)
+        return self.classifier.probabilities(self.encode(images_of(as_list(images), self.reading)))
 
-        def judge(piece: slice) -> np.ndarray:
-            return self.probabilities([load_image(one, self.reading) for one in sources[piece]])
-
-        return np.reshape(in_batches(judge, len(sources), "images"), (-1, len(self.classes)))
-
-    def probabilities(self, images: Sequence[Image.Image]) -> np.ndarray:
-        """`predict_proba` for images that are already loaded, on the calling thread."""
-        return self.classifier.probabilities(encode(self.graph, images))
+    def encode(self, images: Data) -> Data:
+        """The vectors that the classifier reads, for images that are loaded already."""
+        last = next(reversed(self.graph.values()))
+        return run(self.graph, {IMAGES: images}, last.sources[0])
 
     @property
     def classifier(self) -> Any:
@@ -64,11 +61,18 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays, steps = dict[str, np.ndarray](), []
-        for name, (section, step, inputs) in self.graph.items():
-            own = step.arrays() if section == "activations" else arrays_of(step)
-            arrays |= {f"{name}:{key}": np.require(value, None, "C") for key, value in own.items()}
-            settings = asdict(step.settings)
-            steps.append({"name": name, "section": section, "inputs": inputs, "settings": settings})
+        for name, (step, inputs) in self.graph.items():
+            arrays |= {f"{name}:{k}": np.require(v, None, "C") for k, v in step.arrays().items()}
+            steps.append(
+                {
+                    "name": name,
+                    "section": step.section,
+                    "revision": step.revision,
+                    "code": step.code,
+                    "inputs": inputs,
+                    "settings": asdict(step.settings),
+                }
+            )
         about = {"classes": list(self.classes), **asdict(self.reading), "steps": steps}
         header = {"format": FORMAT, "checksum": _checksum(about, arrays), "model": about}
         partial = Path(f"{path}.{os.getpid()}.partial")
@@ -79,7 +83,9 @@ class Model:
             partial.unlink(missing_ok=True)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(
+        cls, path: str | os.PathLike[str], steps: Iterable[str | os.PathLike[str]] = ()
+    ) -> Self:
         try:
             with safe_open(path, "numpy") as file:
                 header = json.loads((file.metadata() or {})["patchpool"])
@@ -88,7 +94,7 @@ class Model:
                 raise PatchpoolError(f"{path} comes from a later patchpool: upgrade to read it.")
             if header["checksum"] != _checksum(header["model"], arrays):
                 raise PatchpoolError(f"{path} is damaged. Copy or export it again.")
-            return cls._build(header["model"], arrays)
+            return cls._build(header["model"], arrays, Sections(map(Path, steps)))
         except PatchpoolError:
             raise
         except Exception:  # An altered header can be wrong in any way.
@@ -98,16 +104,17 @@ class Model:
             raise PatchpoolError(f"{path} {cause}. `patchpool export` makes one.") from None
 
     @classmethod
-    def _build(cls, about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+    def _build(
+        cls, about: Mapping[str, Any], arrays: Mapping[str, np.ndarray], sections: Sections
+    ) -> Self:
         graph = {}
         for step in about["steps"]:
-            kind, prefix = step_class(step["section"]), f"{step['name']}:"
-            settings: Any = check_settings(settings_class(kind), step["settings"])
+            kind, prefix = _step_for(step, sections), f"{step['name']}:"
+            settings: Any = check_settings(kind.Settings, step["settings"])
             own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            built = (
-                kind(settings, own) if step["section"] == "activations" else kind(settings, **own)
+            graph[step["name"]] = Node(
+                kind.restore(settings, own, step.get("revision", 1)), step["inputs"]
             )
-            graph[step["name"]] = Node(step["section"], built, step["inputs"])
         reading = {key.name: about[key.name] for key in fields(Reading) if key.name in about}
         return cls(graph, about["classes"], Reading(**reading))
 
@@ -122,9 +129,34 @@ def is_model(path: Path) -> bool:
     return False
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a file that `patchpool export` or `Model.save` wrote."""
-    return Model.load(path)
+def load(path: str | os.PathLike[str], steps: Iterable[str | os.PathLike[str]] = ()) -> Model:
+    """Read a file that `patchpool export` or `Model.save` wrote. Nothing in it is run.
+
+    If it was made with steps of your own, name their Python files in `steps`.
+    """
+    return Model.load(path, steps)
+
+
+def images_of(sources: Sequence[Source], reading: Reading) -> Data:
+    """Each image is decoded when it is reached."""
+    return Data(
+        lambda some: (load_image(sources[at], reading) for at in some), np.arange(len(sources))
+    )
+
+
+def _step_for(step: Mapping[str, Any], sections: Sections) -> type[Step]:
+    section, file = step["section"], sections.own.get(step["section"])
+    if step.get("code"):
+        if not file or not file.is_file():
+            raise PatchpoolError(
+                f"This model needs the step {section}, from stages/{section}.py in its project. "
+                f"If you trust that file, pass it as --step FILE, or to `load` as steps=[FILE]."
+            )
+        if code_of(file) != step["code"]:
+            raise PatchpoolError(f"{file} has changed since the model was made. Use it as it was.")
+    elif section not in sections.built_in or step.get("revision", 1) > sections[section].revision:
+        raise PatchpoolError(f"This model's step {section} is from a later patchpool: upgrade.")
+    return sections[section]
 
 
 def _checksum(about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from patchpool.project.recipes import assign, editor
 
+ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
 
 EVERYTHING = """

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from patchpool import parallel
-from patchpool.datasets.alignment import align, is_slight, worst_gap
+from patchpool.datasets.decode import digest
+from patchpool.kernels.alignment import align, is_slight, worst_gap
+from patchpool.runtime import parallel
 
 THUMB, _FINE = 32, 128
 _BAND = 10  # Frequencies along each side that the search compares.
@@ -65,6 +66,21 @@ def find_copies(thumbnails: np.ndarray, load: Callable[[int], Image.Image]) -> n
     for group in _groups([link for links in batches for link in links], _FINE_GAP):
         firsts[group] = min(group)
     return firsts
+
+
+def identify_photos(load: Callable[[int], Image.Image], count: int, near: bool) -> np.ndarray:
+    """A digest for each of `count` images, which its copies share."""
+
+    def look(piece: slice) -> list[tuple[bytes, np.ndarray]]:
+        return [(digest(image), thumbnail(image)) for image in map(load, range(count)[piece])]
+
+    batches = parallel.imap(look, parallel.pieces(count, 32))
+    digests, thumbnails = zip(*(row for batch in batches for row in batch), strict=True)
+    rows = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 16)
+    distinct, firsts, images = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    if near:
+        images = find_copies(np.array(thumbnails)[firsts], lambda at: load(firsts[at]))[images]
+    return distinct[images]
 
 
 def _spectra(thumbnails: np.ndarray) -> np.ndarray:

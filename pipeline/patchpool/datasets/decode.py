@@ -13,12 +13,12 @@ import pillow_heif
 import xxhash
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from patchpool import parallel
 from patchpool.datasets import rasters
 from patchpool.datasets.colours import colour_space, to_srgb
 from patchpool.datasets.levels import Extent, Scale, kind_of, measure, scale_for, to_bytes
 from patchpool.datasets.rasters import Raster
 from patchpool.errors import PatchpoolError
+from patchpool.runtime import parallel
 
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "PPM", "JPEG2000")
 _HUGE = 64_000_000  # Larger images are decoded one at a time, and shrunk before anything else.

@@ -9,19 +9,18 @@ from pathlib import Path
 from patchpool.datasets.benchmarks import LAYOUTS, recognise
 from patchpool.datasets.files import files_under, is_image, is_table
 from patchpool.datasets.folders import Folder, class_folder, empty_classes, list_folders
-from patchpool.datasets.listing import Entry, Listing, require_classes, settle_parts
+from patchpool.datasets.listing import Entry, Listing, Place, require_classes, settle_parts
 from patchpool.datasets.names import clean
 from patchpool.datasets.table import Table, Tables, photos_spelled_out
 from patchpool.errors import PatchpoolError, counted
-from patchpool.settings.dataset import DatasetSettings
 
 ADDED = "added"
 """Class folders in here count whatever the layout. `patchpool add` uses it beside a table."""
 
 
-def find_images(settings: DatasetSettings, files: Sequence[Path] | None = None) -> Listing:
+def find_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
     """`list_images`, for a folder that a classifier is to learn from."""
-    listing = list_images(settings, files)
+    listing = list_images(place, files)
     if listing.layout == "folders" and not listing.tables:
         for empty in empty_classes(listing.entries, listing.root):
             raise PatchpoolError(f"The class {empty} is empty. Add images, or remove the folder.")
@@ -29,9 +28,9 @@ def find_images(settings: DatasetSettings, files: Sequence[Path] | None = None) 
     return listing
 
 
-def list_images(settings: DatasetSettings, files: Sequence[Path] | None = None) -> Listing:
+def list_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
     """What the folder holds, or what the given `files` in it do."""
-    root = Path(settings.path)
+    root = Path(place.path)
     if not root.is_dir():
         raise PatchpoolError(f"There is no folder {root}. Set `dataset.path` to your images.")
     files = files_under(root) if files is None else files
@@ -41,13 +40,13 @@ def list_images(settings: DatasetSettings, files: Sequence[Path] | None = None) 
             "class. Move the project out, or the photos into a folder of their own."
         )
     images = list(filter(is_image, files))
-    listing = Listing(root, [], settings.layout)
-    if settings.layout == "folders" and not settings.labels:
+    listing = Listing(root, [], place.layout)
+    if place.layout == "folders" and not place.labels:
         listing.layout = recognise(root, files)
     if listing.layout in LAYOUTS:
         entries = LAYOUTS[listing.layout](root)
     else:
-        entries = _from_tables(listing, Folder.holding(root, images), files, settings)
+        entries = _from_tables(listing, Folder.holding(root, images), files, place)
     if listing.tables or listing.layout in LAYOUTS:
         entries += _added(root, images, entries)
     else:
@@ -63,12 +62,12 @@ def list_images(settings: DatasetSettings, files: Sequence[Path] | None = None) 
     return listing
 
 
-def find_by_table(table: Path, settings: DatasetSettings) -> Listing:
+def find_by_table(table: Path, place: Place) -> Listing:
     """The photos that `table` names, wherever they are. Its folder is searched only if need be."""
 
     def among(files: Sequence[Path]) -> Listing:
         root = Path(os.path.commonpath([table.parent, *files]))
-        named = replace(settings, path=str(root), labels=table.relative_to(root).as_posix())
+        named = replace(place, path=str(root), labels=table.relative_to(root).as_posix())
         return replace(find_images(named, files), unlisted=[], others=[])
 
     spelled_out = photos_spelled_out(table)
@@ -81,19 +80,17 @@ def find_by_table(table: Path, settings: DatasetSettings) -> Listing:
 
 def _projects(files: Sequence[Path]) -> list[Path]:
     pipelines = (file for file in files if file.name == "dvc.yaml")
-    return [file.parent for file in pipelines if (file.parent / "patchpool.version").exists()]
+    return [file.parent for file in pipelines if (file.parent / "data/weights/published").exists()]
 
 
-def _from_tables(
-    listing: Listing, top: Folder, files: Sequence[Path], settings: DatasetSettings
-) -> list[Entry]:
+def _from_tables(listing: Listing, top: Folder, files: Sequence[Path], place: Place) -> list[Entry]:
     """The entries of the named table, or of those that lie in the folder. Notes which they are."""
-    if settings.labels == "folders":
+    if place.labels == "folders":
         return []
-    reader = Tables(top, settings.columns)
+    reader = Tables(top, place.columns)
     top = replace(top, folders={name: f for name, f in top.folders.items() if name != ADDED})
-    if settings.labels:
-        file = Path(os.path.normpath(top.path / settings.labels))
+    if place.labels:
+        file = Path(os.path.normpath(top.path / place.labels))
         if not (tables := reader.open(file)):
             raise PatchpoolError(
                 f"{file} names no photo in {top.path}. It needs the columns `path` and `label`."
@@ -102,13 +99,13 @@ def _from_tables(
         tables = reader.discover(list(filter(is_table, files)))
     labelled = [table for table in tables if table.has_labels]
     if tables and not labelled:
-        _require_folders(tables, top, is_named=bool(settings.labels))
+        _require_folders(tables, top, is_named=bool(place.labels))
         tables = [table for table in tables if len(table.columns.roles) > 1]  # Parts or groups.
         labels = {entry.file: entry.label for entry in list_folders(top)}
         entries = [row._replace(label=labels.get(row.file, "")) for row in reader.entries(tables)]
     else:
         entries = reader.entries(tables := labelled)
-    if entries and not settings.labels:
+    if entries and not place.labels:
         entries += _sorted_since(entries, top, listing.notes)
     listing.tables = list(dict.fromkeys(table.file for table in tables))
     listing.notes += [

@@ -11,12 +11,12 @@ import numpy as np
 import xxhash
 from PIL import Image
 
-from patchpool import parallel
 from patchpool.datasets.copies import THUMB, find_copies, thumbnail
 from patchpool.datasets.decode import Reading, decode, digest
 from patchpool.datasets.listing import Entry
 from patchpool.errors import PatchpoolError, bullets, counted
-from patchpool.progress import track
+from patchpool.runtime import parallel
+from patchpool.runtime.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,16 @@ from patchpool.datasets.names import printable
 from patchpool.errors import PatchpoolError, bullets, counted
 
 _MOST_CLASSES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the photos are, and how their labels are given: as in the section `dataset`."""
+
+    path: str
+    labels: str | None = None
+    columns: Mapping[Any, str] = field(default_factory=dict)
+    layout: str = "folders"
 
 
 class Entry(NamedTuple):

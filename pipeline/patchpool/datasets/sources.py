@@ -10,11 +10,11 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from patchpool import parallel
 from patchpool.datasets import rasters
 from patchpool.datasets.decode import Decoded, Reading, decode, from_image, from_raster
 from patchpool.datasets.levels import Extent, shared_scales
 from patchpool.errors import PatchpoolError
+from patchpool.runtime import parallel
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray
 _BYTES = bytes | bytearray | memoryview

@@ -10,8 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from patchpool.settings.sample import SampleSettings
-
 _SHAPES = ("rings", "grid", "star", "stripes")
 _AREAS = {"high": (0.15, 0.45), "low": (0.55, 0.85)}
 _DETAIL = 3  # Drawn this much larger, then shrunk, for smooth edges.
@@ -25,13 +23,15 @@ class Picture(NamedTuple):
     """The mark's centre and radius, as shares of the side."""
 
 
-def generate(settings: SampleSettings) -> Iterator[Picture]:
-    for index in range(settings.classes):
+def generate(
+    classes: int = 6, per_class: int = 60, size: int = 128, seed: int = 0
+) -> Iterator[Picture]:
+    for index in range(classes):
         shape, area = _SHAPES[index // 2], list(_AREAS)[index % 2]
-        for number in range(settings.per_class):
-            rng = np.random.default_rng([settings.seed, index, number])
+        for number in range(per_class):
+            rng = np.random.default_rng([seed, index, number])
             mark = rng.uniform(0.15, 0.85), rng.uniform(*_AREAS[area]), rng.uniform(0.08, 0.11)
-            image = _paint(shape, mark, settings.size, rng)
+            image = _paint(shape, mark, size, rng)
             yield Picture(f"synthetic_{number:03}.png", f"{shape}_{area}", image, mark)
 
 

@@ -8,45 +8,44 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from patchpool import parallel
 from patchpool.datasets import names
 from patchpool.datasets.archives import unpacked
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.files import images_under, is_clutter
 from patchpool.datasets.find import ADDED, list_images
 from patchpool.datasets.folders import class_folder
-from patchpool.datasets.listing import Listing
+from patchpool.datasets.listing import Listing, Place
 from patchpool.datasets.sources import load_image
+from patchpool.engine.checking import did_you_mean
 from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.photos.folder import IMAGES, PhotoFolder, holds
 from patchpool.photos.inventory import md5
 from patchpool.photos.stamp import take_stock
-from patchpool.settings.checking import did_you_mean
-from patchpool.settings.dataset import DatasetSettings
+from patchpool.runtime import parallel
 
 UNLABELLED = "unlabelled"
 
 
-def add_photos(settings: DatasetSettings, places: Sequence[Path], label: str | None) -> None:
-    """Either all of the photos at `places` are added, or none. Their files are only read."""
-    if not holds(Path(), settings.path):
+def add_photos(place: Place, sources: Sequence[Path], label: str | None, reading: Reading) -> None:
+    """Either all of the photos at `sources` are added, or none. Their files are only read."""
+    if not holds(Path(), place.path):
         raise PatchpoolError(
-            f"This project only reads {settings.path}. Copy the photos there yourself, or set "
+            f"This project only reads {place.path}. Copy the photos there yourself, or set "
             f"`dataset.path` to {IMAGES.as_posix()} to have it keep photos of its own."
         )
     label = None if label is None else _checked(label)
     with ExitStack() as archives:
-        sources = [archives.enter_context(unpacked(place, IMAGES.parent)) for place in places]
-        photos = _photos(sources, Reading(bands=settings.bands))
+        sources = [archives.enter_context(unpacked(one, IMAGES.parent)) for one in sources]
+        photos = _photos(sources, reading)
         inventory = PhotoFolder().sync(fetch=True)
-        (root := Path(settings.path)).mkdir(parents=True, exist_ok=True)
-        listing = list_images(replace(settings, path=str(root)))
+        (root := Path(place.path)).mkdir(parents=True, exist_ok=True)
+        listing = list_images(replace(place, path=str(root)))
         labels = {entry.file.absolute(): entry.label for entry in listing.entries}
         present = {key: labels.get((IMAGES / n).absolute()) for n, key in inventory.items()}
         new = _new(photos, present, label)
         home = _home(listing, label)
-        copies = _copy(new, home, settings, label)
-    take_stock(settings, fetch=True)
+        copies = _copy(new, home, place, label)
+    take_stock(place, fetch=True)
     if len(copies) < len(photos):
         print(f"Passed over {counted(len(photos) - len(copies), 'photo')} that it has already.")
     if copies:
@@ -117,9 +116,7 @@ def _home(listing: Listing, label: str | None) -> Path:
     return (homes.most_common(1)[0][0].parent if homes else listing.root) / label
 
 
-def _copy(
-    photos: Sequence[Path], home: Path, settings: DatasetSettings, label: str | None
-) -> list[Path]:
+def _copy(photos: Sequence[Path], home: Path, place: Place, label: str | None) -> list[Path]:
     if IMAGES.resolve() not in home.resolve().parents:
         raise PatchpoolError(f"{home} lies behind a link. Copy the photos there yourself.")
     copies, made = list[Path](), [folder for folder in (home, *home.parents) if not folder.exists()]
@@ -131,7 +128,7 @@ def _copy(
             copies.append(next(home / name for name in spellings if not (home / name).exists()))
             shutil.copyfile(photo, partial := home / ".partial")
             partial.replace(copies[-1])
-        labels = {entry.file: entry.label for entry in list_images(settings).entries}
+        labels = {entry.file: entry.label for entry in list_images(place).entries}
         if any(labels.get(copy) != label for copy in copies):
             raise PatchpoolError(f"{home} would not be read as that class. Choose another label.")
     except BaseException:

@@ -25,7 +25,7 @@ from patchpool.photos.inventory import (
 )
 from patchpool.photos.originals import Originals
 from patchpool.photos.versions import LIST, Change, Position
-from patchpool.progress import track
+from patchpool.runtime.progress import track
 
 IMAGES = Path("data/images")
 _MEMORY = Path("data/.images.json")

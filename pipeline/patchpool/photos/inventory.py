@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from patchpool.datasets.files import walk
 from patchpool.errors import PatchpoolError
-from patchpool.progress import track
+from patchpool.runtime.progress import track
 
 Inventory = dict[str, str]
 """Each file's MD5, by its path within the folder."""

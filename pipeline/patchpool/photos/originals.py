@@ -11,7 +11,7 @@ from pathlib import Path
 
 from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.photos.inventory import Inventory, md5, write_whole
-from patchpool.project.dvc import Cache, open_repo
+from patchpool.versioning.dvc import Cache, open_repo
 
 POINTER = Path("data/originals.dvc")
 _VIEW = Path("data/.originals")

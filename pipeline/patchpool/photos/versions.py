@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchpool.photos.inventory import Inventory, from_text
-from patchpool.project.git import git
+from patchpool.versioning.git import git
 
 LIST = Path("data/images.md5")
 

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,34 +14,37 @@ from patchpool.datasets.archives import unpacked
 from patchpool.datasets.download import ARCHIVES
 from patchpool.datasets.files import is_image
 from patchpool.datasets.find import find_by_table, find_images
-from patchpool.datasets.listing import Listing
-from patchpool.datasets.splits import check_own_split
+from patchpool.datasets.listing import Listing, Place
 from patchpool.errors import NEEDS_DEEP, PatchpoolError, bullets
 from patchpool.photos.folder import IMAGES, PhotoFolder
 from patchpool.photos.originals import POINTER
 from patchpool.photos.versions import LIST
-from patchpool.progress import track
 from patchpool.project import template
-from patchpool.project.git import git
 from patchpool.project.params import check_params
 from patchpool.project.recipes import assign, editor, load_recipe
-from patchpool.settings.checking import check_settings
-from patchpool.settings.dataset import DatasetSettings
+from patchpool.runtime.progress import track
+from patchpool.stages.split import check_own_split
+from patchpool.versioning.dvc import set_remote
+from patchpool.versioning.git import git
 
 
 def create_project(
-    root: Path, recipe: str, images: Path | None, changes: Mapping[str, Any]
+    root: Path,
+    recipe: str,
+    images: Path | None,
+    changes: Mapping[str, Any],
+    remote: str | None = None,
 ) -> Listing | None:
     """Nothing that exists is replaced, and a failure leaves nothing behind."""
     params = load_recipe(recipe)
     for key, value in changes.items():
         assign(params, key, value)
-    entries = {entry.section: entry for entry in check_params(params, root)}
+    entries = {entry.kind.section: entry for entry in check_params(params, root)}
     if "activations" in entries and not find_spec("timm"):
         raise PatchpoolError(f"The recipe {recipe} needs a backbone. {NEEDS_DEEP}")
     if not images and params["dataset"]["path"] == IMAGES.as_posix():
         _use_public_images(params)
-    tracked = [*template.pipeline_files(), "params.yaml", ".dvc"]
+    tracked = ["dvc.yaml", "params.yaml", ".dvc"]
     photos = [LIST.as_posix(), POINTER.as_posix(), IMAGES.as_posix()] if images else []
     if root.is_file() or (taken := _existing(root, [*tracked, "dvc.lock", *photos])):
         found = "is a file" if root.is_file() else f"already has {', '.join(taken[:3])}"
@@ -52,12 +56,14 @@ def create_project(
             source = Path(os.path.abspath(images.expanduser()))  # noqa: PTH100
             _keep_apart(root, source)
             source = stack.enter_context(unpacked(source, beside=root))
-            listing = _read_photos(source, params["dataset"])
+            listing = _read_photos(source, entries["dataset"].settings.place, params["dataset"])
             if any(entry.part for entry in listing.entries):
                 check_own_split(entries["split"].settings)
             _copy_photos(listing, root)
         is_new = _start_repositories(root)
         template.install(root)
+        if remote:
+            set_remote(root, remote)
         editor().dump(params, root / "params.yaml")
         if images:
             PhotoFolder(root).sync(fetch=False)
@@ -79,7 +85,7 @@ def _existing(root: Path, names: list[str]) -> list[str]:
 def _undone_on_failure(root: Path) -> Iterator[None]:
     """Make `root`. If the block fails, remove what it added where `init` writes."""
     outermost = [folder for folder in (root, *root.parents) if not folder.exists()][-1:]
-    places = [root / name for name in ("", "stages", "data", "data/weights", "data/sample")]
+    places = [root / name for name in ("", "data", "data/weights", "data/sample")]
     before = {child for place in places for child in place.glob("*")}
     root.mkdir(parents=True, exist_ok=True)
     try:
@@ -101,18 +107,16 @@ def _keep_apart(root: Path, source: Path) -> None:
         )
 
 
-def _read_photos(source: Path, dataset: dict[str, Any]) -> Listing:
+def _read_photos(source: Path, place: Place, dataset: dict[str, Any]) -> Listing:
     """What is at `source`, a folder or a table. `dataset` is pointed at the project's copy."""
     dataset["path"] = IMAGES.as_posix()
-    settings = check_settings(DatasetSettings, dataset)
     if source.is_file():
         if is_image(source):
             raise PatchpoolError(f"{source} is one photo. Give a folder, a table or a .zip file.")
-        listing = find_by_table(source, settings)
+        listing = find_by_table(source, place)
         dataset["labels"] = source.relative_to(listing.root).as_posix()
         return listing
-    settings.path = str(source)
-    listing = find_images(settings)
+    listing = find_images(replace(place, path=str(source)))
     for table in listing.tables:
         if not table.is_relative_to(source):
             raise PatchpoolError(f"{table} lies outside {source}. Give the table to --images.")

@@ -1,40 +1,31 @@
-"""Running one stage's script.
-
-All of `params.yaml` is checked first, and here and not in the script: a script that knew every
-section would depend on all of their code.
-"""
+"""Running one stage: checking the project, and keeping unfinished work for the next try."""
 
 import ctypes
 import errno
 import hashlib
 import logging
 import platform
-import runpy
 import shutil
 import sys
 import traceback
-from importlib.metadata import version
 from pathlib import Path
 
+from patchpool.engine.sections import Sections
+from patchpool.engine.stage import Stage
+from patchpool.engine.step import Entry
 from patchpool.errors import PatchpoolError
-from patchpool.project.params import read_params
-from patchpool.project.wiring import Entry, report_entries
+from patchpool.project.params import dataset_settings, read_params
+from patchpool.project.pipeline import check_pipeline
 
-PIN = Path("patchpool.version")
 DRAFTS = Path("data/.drafts")
 
 
-def run_stage(script: Path, address: str, caller: int = 0) -> None:
-    """Run `script` for the stage that DVC calls `address`, as in `sift@dense`."""
-    _check_version()
-    entry = _find(address)
-    run = runpy.run_path(str(script))["main"]
-    from patchpool.project.stage import Stage
-
-    modules = [module for name, module in sys.modules.items() if name.startswith("patchpool.")]
-    code = [script, *sorted(Path(module.__file__ or "") for module in modules)]
+def run_stage(address: str, caller: int = 0) -> None:
+    """Run the stage that DVC calls `address`, as in `sift@dense`."""
+    sections = Sections.of_project(Path())
+    entry, entries = _find(address, sections)
     inputs = [Path("data", name) for name in entry.inputs.values()]
-    editable = [*code, *inputs]  # Of the inputs, only weights are files by these names.
+    editable = [*sections.own.values(), *inputs]  # Of the inputs, only weights have these names.
     fingerprint = _fingerprint(entry, editable)
     stores = [Path(f"{path}.zarr/zarr.json") for path in inputs]
     work = DRAFTS / address / _fingerprint(entry, [*editable, *stores])
@@ -42,39 +33,37 @@ def run_stage(script: Path, address: str, caller: int = 0) -> None:
         if stale != work:
             shutil.rmtree(stale)
     work.mkdir(parents=True, exist_ok=True)
-    stage = Stage(entry.section, entry.key, entry.settings, entry.name, entry.inputs, work, caller)
+    stage = Stage(entry, entry.name, work, caller, sections, entries)
     stage.forget_lost_work()
     try:
-        run(stage)
+        entry.kind.run(stage)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise PatchpoolError("The disk is full. Make room, and `dvc repro` resumes.") from None
         raise
     shutil.rmtree(work.parent)
     # DVC hashes the dependencies only now, and would take an edit for part of this run.
-    if _fingerprint(_find(address), editable) != fingerprint:
-        raise PatchpoolError(f"{entry} or its code changed while it ran. Run `dvc repro` again.")
+    if _fingerprint(_find(address, sections)[0], editable) != fingerprint:
+        raise PatchpoolError(f"{entry} changed while it ran. Run `dvc repro` again.")
 
 
-def _check_version() -> None:
-    if PIN.exists() and (pinned := PIN.read_text().strip()) != (installed := version("patchpool")):
-        raise PatchpoolError(
-            f"This project's results come from patchpool {pinned}, and {installed} is installed. "
-            f"Install {pinned}, or run `patchpool upgrade` to recompute them with {installed}."
-        )
-
-
-def _find(address: str) -> Entry:
-    section, _, key = address.partition("@")
-    entries = read_params()
-    for entry in (*entries, *report_entries(entries)):
-        if (entry.section, entry.key) == (section, key):
-            return entry
+def _find(address: str, sections: Sections) -> tuple[Entry, list[Entry]]:
+    """The stage's entry, and all of them."""
+    if (section := address.partition("@")[0]) in sections:
+        kind = sections[section]
+        if kind.dvc.get("always_changed"):  # It must be quick, so it loads no other steps.
+            check_pipeline(Path(), sections, only=[section, *sections.own])
+            return Entry(kind, "", dataset_settings(), {}), []
+    check_pipeline(Path(), sections)
+    entries = read_params(Path(), sections)
+    for entry in entries:
+        if entry.address == address:
+            return entry, entries
     raise PatchpoolError(f"params.yaml has nothing for the stage {address!r}: use `dvc repro`.")
 
 
 def _fingerprint(entry: Entry, files: list[Path]) -> str:
-    hasher = hashlib.sha256(repr((entry.settings, entry.inputs)).encode())
+    hasher = hashlib.sha256(repr((entry.kind.revision, entry.settings, entry.inputs)).encode())
     for file in files:
         hasher.update(file.read_bytes() if file.is_file() else b"-")
     return hasher.hexdigest()[:16]
@@ -88,13 +77,13 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size << 20)
 
 
-def execute(script: str, address: str, caller: str) -> int:
+def execute(address: str, caller: str) -> int:
     """`run_stage` as a whole program: says what went wrong, and returns an exit status."""
     _keep_freed_memory()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     try:
-        run_stage(Path(script), address, int(caller))
+        run_stage(address, int(caller))
     except (PatchpoolError, PermissionError) as error:
         print(f"\nERROR: {error}\n", file=sys.stderr)
     except Exception:

@@ -1,21 +1,26 @@
 """Which results no longer follow from the photos and parameters as they are now."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.inventory import md5
 from patchpool.photos.stamp import STAMP, current_stamp
-from patchpool.project.dvc import open_repo
 from patchpool.project.params import dataset_settings
+from patchpool.versioning.dvc import open_repo
+from patchpool.versioning.git import conflicts
 
 
-def out_of_date(root: Path, addresses: Sequence[str]) -> dict[str, list[str]]:
-    """For each stage that `dvc repro --allow-missing` would run again, the causes.
+def out_of_date(root: Path, names: Sequence[str] | None = None) -> dict[str, list[str]]:
+    """For each store, why `dvc repro --allow-missing` would make it again, if it would.
 
-    DVC is asked once, about these stages and all before them.
+    DVC is asked once: about the stores `names`, such as `vectors/spm`, or else about all.
     """
+    if unresolved := conflicts(root):
+        raise PatchpoolError(f"Run `patchpool merge`, to resolve these:{bullets(unresolved)}")
     with open_repo(root) as repo:
         graph = repo.index.graph
         stages = {getattr(stage, "name", None): stage for stage in graph}
@@ -28,17 +33,23 @@ def out_of_date(root: Path, addresses: Sequence[str]) -> dict[str, list[str]]:
             inherited = [c for other in before if other.cmd for c in causes(other.name)]
             return inherited or ([] if stage.always_changed else _own(root, stage, recorded))
 
-        found = {name: list(dict.fromkeys(causes(name))) for name in addresses if name in stages}
-    return {name: reasons for name, reasons in found.items() if reasons}
+        makers = {
+            store[1]: stage.name
+            for stage in graph
+            for out in stage.outs
+            if stage.cmd and (store := re.fullmatch(r"data/(.+)\.zarr", out.def_path))
+        }
+        wanted = [name for name in makers if names is None or name in names]
+        return {name: list(dict.fromkeys(causes(makers[name]))) for name in wanted}
 
 
 def _own(root: Path, stage: Any, recorded: dict[str, Any]) -> list[str]:
     if not all(out.hash_info for out in stage.outs):
         return [f"{stage.name} has not run yet"]
-    causes = ["the pipeline has changed"] * stage.changed_stage()
+    causes = ["a step has a new revision"] * stage.changed_stage()
     for dep in [] if stage.frozen else stage.deps:
         if dep.def_path == STAMP.as_posix():
-            if md5(current_stamp(dataset_settings(root), root)) != dep.hash_info.value:
+            if md5(current_stamp(dataset_settings(root).place, root)) != dep.hash_info.value:
                 causes.append("the photos or their labels have changed")
         elif dep.fs_path in recorded:
             if recorded[dep.fs_path] != dep.hash_info or _is_altered(dep):
@@ -46,8 +57,7 @@ def _own(root: Path, stage: Any, recorded: dict[str, Any]) -> list[str]:
         elif hasattr(dep, "params"):
             causes += _changed_parameters(dep)
         elif _is_altered(dep):
-            is_code = dep.def_path.startswith(("stages/", "pipeline/", "patchpool."))
-            causes.append(f"{'the pipeline' if is_code else dep.def_path} has changed")
+            causes.append(f"{dep.def_path} has changed")
     altered = [out.def_path for out in stage.outs if _is_altered(out)]
     return causes or [f"{path} is not the version that dvc.lock names" for path in altered]
 

@@ -1,4 +1,4 @@
-"""What DVC runs for every stage: `patchpool-stage stages/NAME.py`.
+"""What DVC runs for every stage: `patchpool-stage SECTION --revision N`.
 
 The entry's name comes from DVC's environment, so nothing that users type passes through a shell.
 """
@@ -7,15 +7,15 @@ import os
 import sys
 from importlib import import_module
 
-from patchpool.project import standby
-
-_LIBRARIES = "zarr", "pydantic", "ruamel.yaml", "tqdm", "PIL.Image", "jinja2", "safetensors.numpy"
+from patchpool.runtime import standby
 
 
 def _load_libraries() -> None:
-    """Only those of others: our own code is read afresh, since it may be edited during a run."""
-    for name in _LIBRARIES:
-        import_module(name)
+    from patchpool.engine.sections import Sections
+
+    for name in ("project.execute", "engine.stores", "engine.extraction", "storage.arrays"):
+        import_module(f"patchpool.{name}")
+    dict(Sections())
     import_module("pydantic").TypeAdapter(int)  # These two load most of themselves on first use.
     import_module("numba").njit(lambda: None)()
 
@@ -31,9 +31,7 @@ def main() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     address = os.environ.pop("DVC_STAGE", "").rpartition("dvc.yaml:")[2]
     try:
-        status = standby.call(
-            _run, [sys.argv[1], address, str(os.getppid())], prepare=_load_libraries
-        )
+        status = standby.call(_run, [address, str(os.getppid())], prepare=_load_libraries)
     except KeyboardInterrupt:
         print("\nInterrupted. `dvc repro` resumes at the last finished chunk.", file=sys.stderr)
         status = 130

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
 
+from patchpool.engine.checking import did_you_mean
 from patchpool.errors import PatchpoolError
 from patchpool.project.params import parse_yaml
-from patchpool.settings.checking import did_you_mean
 
 
 class Recipe(NamedTuple):
@@ -18,13 +18,16 @@ class Recipe(NamedTuple):
     changes: Mapping[str, Any] = {}
 
 
+_PAPERS = {"split.copies": "exact", "split.nested": False}  # Their protocols know neither.
+
+
 def _xu(layout: str, title: str, train: int, test: int | None, window: str) -> Recipe:
     changes = {
         "dataset.layout": layout,
         "split.train_per_class": train,
         "split.test_per_class": test,
         "split.repeats": 10,
-        "split.copies": "exact",
+        **_PAPERS,
         "regions.best_window.windows": [window],
     }
     if layout.startswith("caltech"):
@@ -34,7 +37,7 @@ def _xu(layout: str, title: str, train: int, test: int | None, window: str) -> R
 
 def _zhang(layout: str, title: str, size: int | None, backbone: str = "vgg16.tv_in1k") -> Recipe:
     changes: dict[str, Any] = {"dataset.layout": layout, "finetune.bcnn.backbone": backbone}
-    changes["split.copies"] = "exact"
+    changes |= _PAPERS
     for entry in ("single", "pyramid"):
         changes |= {f"activations.{entry}.size": size, f"activations.{entry}.backbone": backbone}
     if backbone == "alexnet":

@@ -6,16 +6,21 @@ from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
+from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.folder import PhotoFolder
+from patchpool.photos.inventory import md5
 from patchpool.photos.originals import Originals
-from patchpool.project.history import History, md5
-from patchpool.project.params import read_params
-from patchpool.store import Damaged, Store
+from patchpool.project.params import load_params
+from patchpool.storage.store import Damaged, Store
+from patchpool.versioning.git import conflicts
+from patchpool.versioning.history import History
 
 
 def repair() -> Iterator[object]:
     """Check every store of the project. Yields what had to be removed."""
-    read_params()  # Says so if this is no project.
+    if unresolved := conflicts(Path()):
+        raise PatchpoolError(f"Run `patchpool merge`, to resolve these:{bullets(unresolved)}")
+    load_params()  # Says so if this is no project.
     for lock in (Path(".dvc/tmp/rwlock"), Path("dvc.lock")):
         if lock.exists() and not _is_mapping(lock):
             lock.unlink()  # DVC was killed as it wrote this. Its run cache still knows the results.

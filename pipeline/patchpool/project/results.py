@@ -1,59 +1,37 @@
-"""A classifier's metrics, plots and predictions, as small text files."""
+"""The results of a project's classifiers, as a table for the terminal."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
-from patchpool.datasets.splits import copies_across
-from patchpool.metrics import confusion, precision_and_recall, summarise
-from patchpool.spreadsheet import write_rows
-from patchpool.store import Store
-from patchpool.stored.labels import read_photos
-from patchpool.stored.splits import Splits
+from patchpool.errors import bullets
+from patchpool.project.freshness import out_of_date
+from patchpool.project.params import dataset_settings, load_params
 
 
-def confusions(classifier: Store, splits: Splits) -> list[np.ndarray]:
-    """The confusion matrix of each split's test images."""
-    tests = map(splits.test, range(len(splits)))
-    return [
-        confusion(test.labels, predicted[test.samples], len(splits.classes))
-        for test, predicted in zip(tests, classifier.read("predicted"), strict=True)
+def results_table() -> str:
+    names, path = list(map(str, load_params().get("classifiers") or {})), dataset_settings().path
+    width = max(map(len, ["classifier", *names]))
+    stale, copies = out_of_date(Path(), [f"classifiers/{name}" for name in names]), 0
+    lines = [
+        f"Results on {'the synthetic sample in ' if path.startswith('data/sample/') else ''}{path}",
+        f"{'classifier':{width}}  {'accuracy':>12}  {'per class':>12}  {'dimension':>9}",
     ]
+    for name in names:
+        if not (file := Path("results", name, "metrics.json")).exists():
+            lines.append(f"{name:{width}}  not run yet: `dvc repro`")
+            continue
+        metrics = json.loads(file.read_bytes())
+        mark = "  out of date" * (bool(stale.get(f"classifiers/{name}")))
+        figures = (_percent(metrics, key) for key in ("accuracy", "mean_class_accuracy"))
+        lines.append(f"{name:{width}}  {'  '.join(figures)}  {metrics['dimension']:>9,}{mark}")
+        copies = max(copies, metrics.get("n_test_copies", 0))
+    if copies:
+        lines.append(f"Copies of training photos among the test photos flatter these: {copies}.")
+    if causes := list(dict.fromkeys(cause for own in stale.values() for cause in own)):
+        lines.append(f"Run `dvc repro` to bring the results up to date:{bullets(causes)}")
+    return "\n".join(lines)
 
 
-def write_results(folder: Path, classifier: Store, splits: Splits, files: Store) -> None:
-    def write(name: str, headings: str, rows: Iterable[Iterable[object]]) -> None:
-        with (folder / name).open("w", encoding="utf-8", newline="") as file:
-            write_rows(file, [headings.split(","), *rows])
-
-    classes, each, repeats = splits.classes, confusions(classifier, splits), range(len(splits))
-    photos, both = read_photos(files).tolist(), zip(splits.in_train, splits.in_test, strict=True)
-    metrics = summarise(each, classifier.attrs["dimension"]) | {
-        "n_train": round(np.mean([len(splits.train(split).samples) for split in repeats])),
-        "n_test": round(np.mean([len(splits.test(split).samples) for split in repeats])),
-        "n_test_copies": round(np.mean([copies_across(photos, *sides) for sides in both])),
-        "n_skipped": len(files.attrs["skipped"]),
-    }
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-
-    counts = np.sum(each, axis=0)
-    precision, recall = np.nan_to_num(precision_and_recall(counts)).round(4)
-    write("classes.csv", "class,precision,recall", zip(classes, precision, recall, strict=True))
-
-    paths, predicted, confidence = map(
-        np.ndarray.tolist, (files.read("path"), *map(classifier.read, ("predicted", "confidence")))
-    )
-    rows = (
-        (
-            split,
-            paths[i],
-            classes[label],
-            classes[predicted[split][i]],
-            round(confidence[split][i], 4),
-        )
-        for split in repeats
-        for i, label in zip(splits.test(split).samples, splits.test(split).labels, strict=True)
-    )
-    write("predictions.csv", "split,path,label,predicted,score", sorted(rows))
+def _percent(metrics: dict[str, float], key: str) -> str:
+    spread = f" ± {100 * metrics[f'{key}_std']:.1f}" if metrics[f"{key}_std"] else ""
+    return f"{metrics[key]:.1%}{spread}".rjust(12)

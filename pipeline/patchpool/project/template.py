@@ -1,17 +1,15 @@
-"""The files that every project gets from the checkout's own pipeline, and replacing them."""
+"""The files that every project gets, and bringing them up to date."""
 
-import re
-from importlib.metadata import version
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from patchpool.engine.sections import Sections
 from patchpool.errors import PatchpoolError
 from patchpool.photos.folder import IMAGES, PhotoFolder
-from patchpool.project.dvc import Cache
-from patchpool.project.execute import PIN
-from patchpool.project.git import git
-from patchpool.project.history import History
+from patchpool.project.pipeline import write_pipeline
+from patchpool.versioning.dvc import Cache
+from patchpool.versioning.git import git
 
 SETTINGS = (
     ".dvcignore",
@@ -28,16 +26,6 @@ _SOURCE = _PACKAGE / "template" if (_PACKAGE / "template").exists() else _PACKAG
 """The checkout, whose files a wheel carries inside the package."""
 
 
-def pipeline_files() -> dict[str, str]:
-    """`dvc.yaml` and the stages, with a pinned version in place of the library's source files."""
-    pipeline = (_SOURCE / "dvc.yaml").read_text("utf-8")
-    return {
-        "dvc.yaml": re.sub(r"(?m)(?:^( +)- pipeline/.*\n)+", rf"\1- {PIN}\n", pipeline),
-        str(PIN): version("patchpool") + "\n",
-        **{f"stages/{s.name}": s.read_text("utf-8") for s in sorted(_SOURCE.glob("stages/*.py"))},
-    }
-
-
 def start_dvc(root: Path) -> None:
     """What `dvc init` does, with our settings: they switch off its reports to its makers."""
     _write(root / ".dvc/config", (_SOURCE / ".dvc/config").read_text("utf-8"))
@@ -45,8 +33,7 @@ def start_dvc(root: Path) -> None:
 
 
 def install(root: Path) -> None:
-    for name, text in pipeline_files().items():
-        _write(root / name, text)
+    write_pipeline(root, Sections.of_project(root))
     for name in SETTINGS:
         own = (root / name).read_text("utf-8").splitlines() if (root / name).exists() else []
         ours = (_SOURCE / name).read_text("utf-8").splitlines()
@@ -55,13 +42,18 @@ def install(root: Path) -> None:
 
 
 def upgrade(root: Path) -> None:
-    """Replace the pipeline's files with those of the installed version."""
-    if not (root / PIN).exists():
-        raise PatchpoolError(f"There is no {PIN} here: change to a project that `init` made.")
-    if edited := git(root, "status", "--porcelain", "--", *pipeline_files()):
-        raise PatchpoolError(f"Commit these first, since they will be replaced:\n{edited.decode()}")
-    _take_over_photos(root)
+    """Write `dvc.yaml` anew from the installed steps and the project's own."""
+    if not (root / "data/weights/published").exists():
+        raise PatchpoolError("This is no project: change to one that `patchpool init` made.")
+    if (pin := root / "patchpool.version").exists():  # Until 0.2.0, with a script for each stage.
+        scripts = [f"stages/{section}.py" for section in Sections()]
+        if edited := git(root, "status", "--porcelain", "--", *scripts):
+            raise PatchpoolError(f"Commit these first, since they will go:\n{edited.decode()}")
+        _take_over_photos(root)
+        for script in scripts:
+            (root / script).unlink(missing_ok=True)
     install(root)
+    pin.unlink(missing_ok=True)
 
 
 def _take_over_photos(root: Path) -> None:
@@ -71,7 +63,7 @@ def _take_over_photos(root: Path) -> None:
     listing, folder = YAML(typ="safe").load(pointer)["outs"][0]["md5"], PhotoFolder(root)
     if not (cache := Cache(root)).has(listing):
         cache.fetch([listing])
-    files = History(root).files(listing)
+    files = cache.files(listing)
     if not files and not folder.path.exists():
         raise PatchpoolError(f"Fetch the photos first, with `dvc pull {pointer}`.")
     shown = {name: file for name, file in files.items() if "/." not in f"/{name}"}

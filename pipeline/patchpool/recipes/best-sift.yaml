@@ -31,10 +31,7 @@ pooled:
 fusions:                      # Each part's share is cross-validated within the training images.
   shapes: {vectors: fisher, other: vlad}
   coloured: {vectors: shapes, other: colour}
-  best:
-    vectors: coloured
-    other: regions
-    share: 0.25               # Fixed: regions have seen the labels, so they cross-validate too well.
+  best: {vectors: coloured, other: regions}
 
 classifiers:                  # Each writes results/NAME/metrics.json.
   best:

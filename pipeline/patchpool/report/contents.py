@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
 
-from patchpool.metrics import precision_and_recall, summarise
-from patchpool.project.results import confusions
+from patchpool.engine.step import FIXED
+from patchpool.kernels.metrics import precision_and_recall, summarise
+from patchpool.report.files import confusions
 from patchpool.report.uncertainty import accuracy_interval, difference_interval
-from patchpool.steps import upstream
-from patchpool.store import Store
-from patchpool.stored.labels import read_photos
-from patchpool.stored.splits import Splits
+from patchpool.storage.labels import read_photos
+from patchpool.storage.splits import Splits
+from patchpool.storage.store import Lineage, Store
 
 Section = dict[str, Any]
 _SHOWN = 12
@@ -44,8 +45,6 @@ class Contents:
         ]
         boldness = np.where(tested & ~right, store.read("confidence"), 0)
         boldest = np.argsort(-boldness.max(axis=0), kind="stable")[:_SHOWN]
-        lineage = store.lineage
-        steps = upstream(f"classifiers/{name}", lambda step: lineage[step]["inputs"])
         return {
             "name": name,
             **summarise(each, store.attrs["dimension"]),
@@ -55,7 +54,7 @@ class Contents:
                 for other in self._predicted.values()
             ],
             "C": sorted(set(store.read("C").tolist())),
-            "steps": [lineage[step] for step in steps],
+            "steps": _steps(store.lineage, f"classifiers/{name}"),
             "classes": np.column_stack(
                 [*precision_and_recall(counts), counts.sum(axis=1)]
             ).tolist(),
@@ -100,9 +99,8 @@ class Contents:
         """Training images whose label cross-validation contradicts, the most doubtful first."""
         splits = self._splits
 
-        def merit(name: str) -> tuple[bool, float]:
-            hits = (self._predicted[name] == splits.labels)[splits.in_train]
-            return not _saw_labels(self._stores[name]), hits.mean()
+        def merit(name: str) -> float:
+            return (self._predicted[name] == splits.labels)[splits.in_train].mean()
 
         judge = max(self._stores, key=merit)
         confidence, own = map(self._stores[judge].read, ("confidence", "label_probability"))
@@ -116,11 +114,8 @@ class Contents:
         return {"judge": judge, "count": len(flagged), "shown": shown[:_MOST_SUSPECTS]}
 
 
-def _saw_labels(store: Store) -> bool:
-    """Whether a step before the classifier learned from labels, and so half believes wrong ones."""
-    return any(
-        step["settings"].get("cuts") == "learned"
-        or step["settings"].get("select")
-        or step["inputs"].get("weights", "weights/published") != "weights/published"
-        for step in store.lineage.values()
-    )
+def _steps(lineage: Lineage, last: str) -> list[Section]:
+    """How `last` was made from the images, first step first."""
+    inputs = {name: attrs["inputs"].values() for name, attrs in lineage.items()}
+    order = [name for name in TopologicalSorter(inputs).static_order() if name in lineage]
+    return [lineage[n] for n in order[: order.index(last) + 1] if n not in FIXED.values()]

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from patchpool.descriptors.refine import weight_map
-from patchpool.grids import Grid
+from patchpool.kernels.grids import Grid
+from patchpool.kernels.refine import weight_map
 from patchpool.report.heat import overlay
 
 _WIDTH, _HEIGHT, _GAP = 176, 132, 4

@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from patchpool import parallel
 from patchpool.report.contents import Contents
 from patchpool.report.drawing import cut_lines, embedded, scatter, spread
-from patchpool.store import Store
-from patchpool.stored.images import Images
-from patchpool.stored.splits import Splits
+from patchpool.runtime import parallel
+from patchpool.storage.images import Images
+from patchpool.storage.splits import Splits
+from patchpool.storage.store import Store
 
 _MOST_DUPLICATES = 24
 

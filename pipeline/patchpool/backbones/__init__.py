@@ -1,0 +1,1 @@
+"""Pretrained networks: loading, running and tuning them."""

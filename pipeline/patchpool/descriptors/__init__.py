@@ -1,1 +1,0 @@
-"""From pixels to grids of local descriptors."""

@@ -1,1 +1,0 @@
-"""Visual words: k-means centres and Gaussian mixtures."""

@@ -1,1 +1,0 @@
-"""From grids of descriptors to one vector for each image."""

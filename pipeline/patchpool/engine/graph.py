@@ -1,0 +1,141 @@
+"""Steps joined into a graph: fitting them, and passing images through them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from patchpool.engine.data import Data, Labels, select
+from patchpool.engine.step import Extractor, Step
+from patchpool.runtime import parallel
+from patchpool.runtime.progress import track
+
+IMAGES = "dataset/images"
+_ENOUGH_HELD_OUT = 1000  # Images to judge by. Each further fold means refitting once more.
+
+
+class Node(NamedTuple):
+    step: Any
+    inputs: Mapping[str, str]
+    """The names of what it reads, by role."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The inputs that `fit` and `transform` take. Files such as weights are the step's own."""
+        return [self.inputs[role] for role in self.step.reads if role != "weights"]
+
+
+Graph = dict[str, Node]
+"""Nodes by name, each after those that it reads."""
+
+Values = Callable[[str], Any]
+"""From a name to what its readers get: `Data`, or a step that only learns."""
+
+
+def gather(last: str, node: Callable[[str], Node]) -> Graph:
+    """The graph that ends at `last`."""
+    graph: Graph = {}
+
+    def visit(name: str) -> None:
+        if name != IMAGES and name not in graph:
+            for source in (found := node(name)).sources:
+                visit(source)
+            graph[name] = found
+
+    visit(last)
+    return graph
+
+
+def output(step: Step, inputs: list[Any]) -> Any:
+    """What a step's readers get. Data is computed, on every core, each time that it is read."""
+    if not step.gives_data():
+        return step
+    most = 32 if isinstance(step, Extractor) else 128
+
+    def read(images: np.ndarray) -> Iterator[Any]:
+        def work(piece: slice) -> list[Any]:
+            return list(step.apply(*select(inputs, images[piece])))
+
+        for batch in parallel.imap(work, parallel.batches(len(images), most)):
+            yield from batch
+
+    count = next(len(value) for value in inputs if isinstance(value, Data))
+    return Data(read, np.arange(count), step.about(*inputs))
+
+
+def held(data: Data, label: str = "") -> Data:
+    """`data`, computed once and held in memory."""
+    return Data.of(list(track(data, label, len(data)) if label else data), data.about)
+
+
+def run(graph: Graph, given: Mapping[str, Any], last: str) -> Data:
+    """What the node `last` makes of the `given` data. Each batch passes through every step."""
+    needed = gather(last, lambda name: graph.get(name) or Node(Step, {}))
+
+    def work(images: np.ndarray) -> Iterable[Any]:
+        values = {name: data[images] for name, data in given.items()}
+        for name, node in needed.items():
+            if name not in values:
+                inputs = [values[source] for source in node.sources]
+                values[name] = node.step
+                if node.step.gives_data():
+                    values[name] = Data.of(list(node.step.apply(*inputs)))
+        return values[last]
+
+    def read(images: np.ndarray) -> Iterator[Any]:
+        pieces = parallel.batches(len(images), 32)
+        batches = parallel.imap(lambda piece: work(images[piece]), pieces)
+        for batch in track(batches, "images", len(pieces)):
+            yield from batch
+
+    return Data(read, np.arange(len(next(iter(given.values())))))
+
+
+def fit(graph: Graph, given: Mapping[str, Any], labels: Labels, is_nested: bool = True) -> None:
+    """Fit every step in place. `given` has the images, or the outputs of the first steps."""
+    values = dict(given)
+    for name, node in graph.items():
+        if name not in values:
+            inputs = [values[source] for source in node.sources]
+            if node.step.learns():
+                own = nested(graph, name, values.__getitem__, labels) if is_nested else labels
+                node.step.fit(own, *inputs)
+            if any(name in later.sources for later in graph.values()):
+                made = output(node.step, inputs)
+                values[name] = held(made, name) if isinstance(made, Data) else made
+
+
+def nested(graph: Graph, name: str, value: Values, labels: Labels) -> Labels:
+    """`labels` for the node `name`, able to refit any earlier steps that have learned from them."""
+    *earlier, _ = gather(name, lambda other: graph.get(other) or Node(Step, {}))
+    earlier = [other for other in earlier if other in graph]
+    swayed: list[str] = []
+    for other in earlier:
+        if graph[other].step.uses_labels or set(graph[other].sources) & set(swayed):
+            swayed.append(other)
+
+    def inputs_without(fold: int) -> list[Any]:
+        rest, anew = np.flatnonzero(labels.folds != fold), dict[str, Any]()
+
+        def inputs(node: Node) -> list[Any]:
+            return [anew[source] if source in anew else value(source) for source in node.sources]
+
+        for other in swayed:
+            step, own = graph[other].step, inputs(graph[other])
+            if step.learns() and step.is_refitted:
+                (step := type(step)(step.settings)).fit(labels[rest], *select(own, rest))
+            anew[other] = output(step, own)
+        return inputs(graph[name])
+
+    folds = [graph[other].step.unseen_fold for other in earlier]
+    if fair := sorted({fold for fold in folds if fold is not None}):
+        return replace(labels, fair_folds=fair, inputs_without=inputs_without)
+    return with_refits(labels, inputs_without) if swayed else labels
+
+
+def with_refits(labels: Labels, inputs_without: Callable[[int], list[Any]]) -> Labels:
+    """`labels`, with as many fair folds as it takes to hold out enough images."""
+    folds, sizes = np.unique(labels.folds, return_counts=True)
+    enough = folds[: np.searchsorted(sizes.cumsum(), _ENOUGH_HELD_OUT) + 1].tolist()
+    return replace(labels, fair_folds=enough * (len(folds) > 1), inputs_without=inputs_without)

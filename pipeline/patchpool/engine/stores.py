@@ -1,0 +1,156 @@
+"""The graph over a project's stores: reading any node's output, and running one node."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from patchpool.engine.data import Data, Labels, select
+from patchpool.engine.graph import IMAGES, Node, gather, nested
+from patchpool.engine.stage import Notes, Stage
+from patchpool.engine.step import Step
+from patchpool.runtime import parallel
+from patchpool.storage import grids, vectors
+from patchpool.storage.images import Images
+from patchpool.storage.learned import read_split, write_split
+from patchpool.storage.splits import Splits
+from patchpool.storage.store import Lineage, Store, merge_lineage, store_path
+from patchpool.versioning.history import History
+
+
+class Stored:
+    """The steps and outputs of one split, for the stores that `lineage` names."""
+
+    def __init__(
+        self, root: Path, sections: Mapping[str, type[Step]], lineage: Lineage, split: int
+    ) -> None:
+        self._root, self._sections, self._lineage, self._split = root, sections, lineage, split
+        self.value = cache(self._value)
+
+    def store(self, name: str) -> Store:
+        """From the workspace, or else from DVC's cache or remote."""
+        store = History(self._root).current(store_path(name))
+        merge_lineage(self._lineage, store.lineage, store.path)
+        return store
+
+    def node(self, name: str, to_refit: bool = False) -> Node:
+        """If the step is wanted only `to_refit`, what it has learned is not read."""
+        attrs, learned = self._lineage[name], {}
+        kind = self._sections[attrs["section"]]
+        if kind.learns() and not (to_refit and kind.is_refitted):
+            learned = read_split(self.store(name), kind.array_names(), self._split)
+        step = kind(kind.Settings(**attrs["settings"]), **learned)
+        step.locate(self._root, attrs)
+        return Node(step, attrs["inputs"])
+
+    def _value(self, name: str) -> Any:
+        if name != IMAGES and not self._sections[self._lineage[name]["section"]].gives_data():
+            return self.node(name).step
+        return read_data(self.store(name), self._split)
+
+
+def read_data(store: Store, split: int) -> Data:
+    """What a store holds for each image."""
+    reader: Any
+    if "vectors" in store:
+        reader = vectors.Vectors(store, split)
+    else:
+        reader = grids.Grids(store, split) if "shapes" in store else Images(store)
+    return Data(reader.read, np.arange(len(reader)), store.attrs, getattr(reader, "tokens", None))
+
+
+def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | None = None) -> Store:
+    """Fit on each split's training images, transform every image, and seal the store.
+
+    `after_fit` is given each split, its step, and the step's inputs for all images.
+    """
+    kind, settings = stage.entry.kind, stage.entry.settings
+    for role in kind.roles():
+        stage.open(role)
+    splits = None
+    if "split/split" in stage.lineage:
+        splits = Splits(Stored(Path(), stage.sections, stage.lineage, 0).store("split/split"))
+    count = len(splits) if splits else 1
+
+    def stored(split: int) -> Stored:
+        return Stored(Path(), stage.sections, stage.lineage, split)
+
+    def inputs(source: Stored) -> list[Any]:
+        return list(map(source.value, Node(kind, stage.entry.inputs).sources))
+
+    def fit(splits: Splits, split: int) -> None:
+        source, train = stored(split), splits.train(split)
+        node, labels = (
+            Node(stage.entry.build(Path()), stage.entry.inputs),
+            Labels(train.labels, train.folds),
+        )
+        if splits.is_nested:
+            graph = gather(
+                stage.name, lambda n: node if n == stage.name else source.node(n, to_refit=True)
+            )
+            labels = nested(
+                graph, stage.name, lambda n: select([source.value(n)], train.images)[0], labels
+            )
+        node.step.fit(labels, *select(inputs(source), train.images))
+        write_split(stage.draft, node.step.arrays(), split, count)
+        if after_fit:
+            after_fit(split, node.step, inputs(source))
+
+    if splits and kind.learns():
+        stage.run(partial(fit, splits), range(count), mapper=map, label="splits")
+    if not kind.gives_data():
+        return stage.seal()
+    jobs = [
+        (
+            kind(settings, **read_split(stage.draft, kind.array_names(), split)),
+            inputs(stored(split)),
+        )
+        for split in range(count)
+    ]
+    (_write_vectors if kind.writes == "vectors" else _write_grids)(stage, jobs)
+    return stage.seal(**jobs[0][0].about(*jobs[0][1]))
+
+
+Job = tuple[Step, list[Any]]
+"""A split's step and its inputs."""
+
+
+def _apply(job: Job, piece: slice) -> Any:
+    return job[0].apply(*select(job[1], piece))
+
+
+def _count(job: Job) -> int:
+    return next(len(value) for value in job[1] if isinstance(value, Data))
+
+
+def _write_vectors(stage: Stage, jobs: list[Job]) -> None:
+    [first], draft, images = _apply(jobs[0], slice(1)), stage.draft, _count(jobs[0])
+    size = vectors.declare(draft, len(jobs), images, first.shape)
+
+    def write(task: tuple[int, slice]) -> None:
+        split, piece = task
+        chunk = np.empty((piece.stop - piece.start, *first.shape), np.float16)
+        for row, views in zip(chunk, _apply(jobs[split], piece), strict=True):
+            row[:] = views
+        draft.write("vectors", task, chunk)
+
+    stage.run(write, list(product(range(len(jobs)), parallel.pieces(images, size))))
+
+
+def _write_grids(stage: Stage, jobs: list[Job]) -> None:
+    """In blocks that end where the input's do, so that none of those is read twice."""
+    sources = (stage.open(role) for role in stage.entry.kind.reads)
+    blocks, draft = next(s for s in sources if "blocks" in s).read("blocks"), stage.draft
+    if stage.entry.kind.writes == "codes":  # They are small.
+        blocks = np.append(blocks[:-1:4], blocks[-1])
+
+    def write(task: tuple[int, int]) -> Notes:
+        split, block = task
+        images = list(_apply(jobs[split], slice(*blocks[block : block + 2])))
+        return grids.write_block(draft, f"values/{split}/{block}", images)
+
+    shares = stage.run(write, list(product(range(len(jobs)), range(len(blocks) - 1))))
+    grids.finish(draft, blocks, shares[: len(blocks) - 1])

@@ -1,1 +1,0 @@
-"""Linear classifiers, each solved as a weighted sum of its training vectors."""

@@ -1,1 +1,0 @@
-"""Shorter vectors."""

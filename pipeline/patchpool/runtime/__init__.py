@@ -1,0 +1,1 @@
+"""Threads, Dask, devices, compiled code and progress."""

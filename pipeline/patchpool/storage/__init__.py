@@ -1,0 +1,1 @@
+"""Zarr stores, and how images, grids, vectors and splits are laid out in them."""

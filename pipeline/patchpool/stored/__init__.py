@@ -1,1 +1,0 @@
-"""How images, grids, vectors and splits are laid out inside a store."""

@@ -1,0 +1,116 @@
+"""Stores that DVC holds in its cache or remote, opened where they lie, without a checkout."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from patchpool.errors import PatchpoolError
+from patchpool.storage.store import Store
+from patchpool.versioning.dvc import Cache, open_repo
+
+_OURS = ".zarr", ".safetensors", "report.html", "predictions.csv"
+
+Record = dict[str, Any]
+"""What DVC notes of one run of a stage: its `deps`, `params` and `outs`."""
+
+
+class History:
+    def __init__(self, root: Path = Path()) -> None:
+        self._root, self._cache = root, Cache(root)
+        self.object, self.files = self._cache.object, self._cache.files
+
+    def pull(self, folder: Path) -> None:
+        """Check out the output that is or holds `folder`, if there is one."""
+        for path in (folder, *folder.parents):
+            if self._locked(path):
+                command = [sys.executable, "-m", "dvc", "pull", "--quiet", path.as_posix()]
+                subprocess.run(command, cwd=self._root, check=False)
+
+    def current(self, path: Path) -> Store:
+        """The store at `path`, or if it was never checked out, the one that `dvc.lock` names."""
+        if (self._root / path).exists():
+            return Store(self._root / path)
+        for record in self._locked(path):
+            if store := self._open(path, record):
+                return store
+        raise PatchpoolError(
+            f"{path} is not here. Make it with `dvc repro`, or fetch it with `dvc pull {path}`."
+        )
+
+    def check_out(self, paths: Sequence[Path]) -> None:
+        """Copy small stores that `dvc.lock` names into the workspace."""
+        for path in paths:
+            self.current(path)  # Fetches it, or explains.
+            for key, file in self.files(output(self._locked(path)[0], path)).items():
+                (self._root / path / key).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, self._root / path / key)
+
+    def drop_superseded(self) -> None:
+        """Remove outputs that `dvc.lock` has replaced with versions that are not here yet.
+
+        `dvc repro --allow-missing` would take the new version as given, and read the old one.
+        """
+
+        def is_here(version: str) -> bool:
+            files = self.files(version).values() if version.endswith(".dir") else ()
+            return self._cache.has(version) and all(file.exists() for file in files)
+
+        outs = (out for record in self._records for out in record.get("outs", []))
+        paths = {
+            o["path"]
+            for o in outs
+            if "md5" in o
+            and (self._root / o["path"]).exists()
+            and o["path"].endswith(_OURS)
+            and not is_here(o["md5"])
+        }
+        if paths:
+            with open_repo(self._root) as repo:
+                for out in repo.index.outs:
+                    if out.def_path in paths and out.changed_checksum():
+                        out.remove()
+
+    def locked_versions(self, path: Path) -> list[str]:
+        return [output(record, path) for record in self._locked(path)]
+
+    def versions(self, path: Path) -> set[str]:
+        """The hashes of every version of `path` that DVC has a record of."""
+        return {output(record, path) for record in (*self._locked(path), *self._runs(path))}
+
+    def _locked(self, path: Path) -> list[Record]:
+        return [record for record in self._records if output(record, path)]
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        lock = self._root / "dvc.lock"
+        return list(YAML(typ="safe").load(lock)["stages"].values()) if lock.exists() else []
+
+    def _runs(self, path: Path) -> Iterator[Record]:
+        """The run cache's records, newest first."""
+        runs = [run for run in self._cache.path.glob("runs/*/*/*") if not run.suffix]
+        for run in sorted(runs, key=lambda run: run.stat().st_mtime, reverse=True):
+            text = run.read_text("utf-8")
+            if path.as_posix() in text.partition("\nouts:")[2]:
+                yield YAML(typ="safe").load(text)
+
+    def _open(self, path: Path, record: Record, may_fetch: bool = True) -> Store | None:
+        files = self.files(output(record, path))
+        if files and all(file.exists() for file in files.values()):
+            return Store(self._root / path, files)
+        if may_fetch and self._cache.has_remote:
+            command = [sys.executable, "-m", "dvc", "fetch", "--quiet", path.as_posix()]
+            subprocess.run(command, cwd=self._root, check=False)
+            return self._open(path, record, may_fetch=False)
+        return None
+
+
+def output(record: Record, path: Path) -> str:
+    """The hash that `record` gives its output `path`; empty if it has no such output."""
+    outs = record.get("outs", [])
+    return next((out.get("md5", "") for out in outs if out["path"] == path.as_posix()), "")

@@ -108,9 +108,7 @@ class Dataset(Step):
         if current_stamp(settings.place) != stamp:
             raise changed(root)
         labels = stage.second_output("dataset/labels")
-        labels.lineage = stage.seal(
-            settings={key: value for key, value in asdict(reading).items() if value}
-        ).lineage
+        labels.lineage = stage.seal(settings=asdict(reading)).lineage
         _write_labels(labels, accepted, copies, root)
         labels.seal(
             settings={}, skipped={_named(file, root): cause for file, cause in broken.items()}

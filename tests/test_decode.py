@@ -274,6 +274,8 @@ def test_wide_colour_spaces_become_srgb(rng, space, kind, mark):
     content = saved(wide, kind, **marks[mark], **({} if kind == "TIFF" else {"quality": 98}))
     assert gap(content, vivid) < 2.5 < gap(saved(wide), vivid) / 2
     assert not decode(content).is_plain
+    as_it_was = decoding.decode(content, Reading.stored({"max_side": 640})).image  # For old models.
+    assert gap(saved(wide), as_it_was) < 2.5
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -115,8 +115,7 @@ class Model:
             graph[step["name"]] = Node(
                 kind.restore(settings, own, step.get("revision", 1)), step["inputs"]
             )
-        reading = {key.name: about[key.name] for key in fields(Reading) if key.name in about}
-        return cls(graph, about["classes"], Reading(**reading))
+        return cls(graph, about["classes"], Reading.stored(about))
 
 
 def is_model(path: Path) -> bool:

@@ -174,11 +174,15 @@ class Trunk(nn.Module):
         ):
             return None
         has_token = self._is_plain or getattr(self.network, "cls_token", None) is not None
-        asking = slice(1) if has_token else slice(None)  # Without a class token, every patch asks.
         with torch.no_grad(), torch.autocast(keys.device.type, enabled=False):
-            scores = queries[:, :, asking].float() @ keys.float().mT * keys.shape[3] ** -0.5
-            scores = scores if bias is None else scores + bias[..., asking, :]
-        return scores[..., prefixes:].softmax(3).mean((1, 2)).unflatten(1, late.shape[1:3])
+            if has_token:
+                scores = (queries[:, :, :1].float() * keys).sum(3).unsqueeze(2)
+            else:  # Then every patch asks.
+                scores = queries.float() @ keys.float().mT
+            scores *= keys.shape[3] ** -0.5
+            scores += 0 if bias is None else bias[..., : scores.shape[2], :]
+        by_patch = scores.flatten(1, 2).mT[:, prefixes:].contiguous()
+        return by_patch.softmax(1).mean(2).unflatten(1, late.shape[1:3])
 
     @property
     def _prefixes(self) -> int:

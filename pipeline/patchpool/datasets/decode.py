@@ -4,9 +4,9 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pillow_heif
@@ -41,6 +41,13 @@ class Reading:
     """Black and white in deep images, if the user has set them."""
     scales: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Black and white for each kind of number, as measured on the set."""
+    follows_profiles: bool = True
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """From a model or a store. Those of 0.2.0 learned from RGB values as the files had them."""
+        known = {key.name: values[key.name] for key in fields(cls) if key.name in values}
+        return cls(follows_profiles=known.pop("follows_profiles", False), **known)
 
 
 class Decoded(NamedTuple):
@@ -81,7 +88,7 @@ def from_image(image: Image.Image, reading: Reading, banner: int = 0) -> Decoded
         bands = image if image.mode[0] in "IFL" else image.convert(_colour_mode(image))
         raster = rasters.from_array(np.asarray(bands))._replace(orientation=orientation)
         return from_raster(raster, reading, banner)
-    return Decoded(_standardise(image, reading.max_side, banner))
+    return Decoded(_standardise(image, reading, banner))
 
 
 def from_raster(raster: Raster, reading: Reading, banner: int = 0) -> Decoded:
@@ -100,7 +107,7 @@ def from_raster(raster: Raster, reading: Reading, banner: int = 0) -> Decoded:
     image.getexif()[ExifTags.Base.Orientation] = raster.orientation
     image.info["icc_profile"] = None if reading.bands else raster.profile
     spare = 0 if reading.bands else len(colours) - len(chosen)
-    return Decoded(_standardise(image, reading.max_side, banner), False, extent, spare)
+    return Decoded(_standardise(image, reading, banner), False, extent, spare)
 
 
 def opens(file: Path) -> bool:
@@ -152,11 +159,11 @@ def _in_strips(
     return whole
 
 
-def _standardise(image: Image.Image, max_side: int, banner: int) -> Image.Image:
+def _standardise(image: Image.Image, reading: Reading, banner: int) -> Image.Image:
     """Upright, opaque, L or sRGB, and no larger than `max_side`."""
     space, orientation = colour_space(image), image.getexif().get(ExifTags.Base.Orientation, 1)
     if image.width * image.height > _HUGE:
-        image = _shrink_huge(image, max_side)
+        image = _shrink_huge(image, reading.max_side)
         image.getexif()[ExifTags.Base.Orientation] = orientation
     if orientation != 1:
         image = ImageOps.exif_transpose(image)
@@ -168,10 +175,10 @@ def _standardise(image: Image.Image, max_side: int, banner: int) -> Image.Image:
         image = image.convert("RGB")
     if banner:
         image = image.crop((0, 0, image.width, max(1, image.height - banner)))
-    if (ratio := max_side / max(image.size)) < 1:
+    if (ratio := reading.max_side / max(image.size)) < 1:
         size = max(1, round(image.width * ratio)), max(1, round(image.height * ratio))
         image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-    return to_srgb(image, space)
+    return to_srgb(image, space) if reading.follows_profiles else image
 
 
 def _shrink_huge(image: Image.Image, max_side: int) -> Image.Image:

@@ -42,4 +42,4 @@ def export_model(root: Path, classifier: str, refit: bool = False) -> Model:
             node.step.unseen_fold = None  # These folds are not those of the split.
         given = {name: stored.value(name)[splits.images] for name in described}
         graphs.fit(graph, given, labels, splits.is_nested)
-    return Model(graph, classes, Reading(**lineage[graphs.IMAGES]["settings"]))
+    return Model(graph, classes, Reading.stored(lineage[graphs.IMAGES]["settings"]))

@@ -46,6 +46,7 @@ class Backbone(Extractor):
     """A view has a grid for each scale, then one for each closer look."""
 
     Settings = Settings
+    needs = ("timm",)
     reads, offers, revision = ("images", "weights"), ("token",), 2
 
     def __init__(self, settings: Any = None, weights: "Weights" = None) -> None:

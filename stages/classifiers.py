@@ -1,6 +1,6 @@
 """Train a linear classifier on each split, and measure it on that split's test images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
@@ -67,30 +67,27 @@ class Classifier(Step):
 
     def fit(self, labels: Labels, vectors: Data) -> None:
         """An image's views share its label and fold. Leaves each image's probabilities from the
-        fold that held it out in `held_out`, which is not stored."""
+        fold that held it out in `_held_out`, which is not stored."""
         Cs = _CANDIDATES if self.settings.C == "auto" else (self.settings.C,)
 
-        def trials(folds: Iterable[int], training: Training | None = None) -> Iterator[Trial]:
+        def trials(folds: Iterable[int], training: Callable[[int], Training]) -> Iterator[Trial]:
             for fold in track(folds, "cross-validation"):
-                out = labels.folds == fold
-                yield (
-                    out,
-                    (
-                        training or self._training(labels, self._rows(*labels.inputs_without(fold)))
-                    ).score(out, Cs),
-                )
+                yield (out := labels.folds == fold), training(fold).score(out, Cs)
 
-        results = (
-            [choose(Cs, trials(labels.fair_folds), labels.values)] if labels.fair_folds else []
-        )
+        def refitted(fold: int) -> Training:
+            return self._training(labels, self._rows(*labels.inputs_without(fold)))
+
+        results = []
+        if labels.fair_folds:
+            results.append(choose(Cs, trials(labels.fair_folds, refitted), labels.values))
         training = self._training(labels, rows := self._rows(vectors))
         if rest := np.setdiff1d(labels.folds, labels.fair_folds).tolist():
             Cs = (results[0].choice,) if results else Cs
-            results.append(choose(Cs, trials(rest, training), labels.values))
+            results.append(choose(Cs, trials(rest, lambda fold: training), labels.values))
         self.C, self.sharpness = np.asarray(results[0].choice), np.asarray(results[0].sharpness)
-        self.held_out = np.zeros((len(vectors), labels.classes), np.float32)
+        self._held_out = np.zeros((len(vectors), labels.classes), np.float32)
         for result in results:
-            self.held_out[result.judged] = result.probabilities
+            self._held_out[result.judged] = result.probabilities
 
         [solution] = training.solve(training.members, training.balance, [results[0].choice])
         weights, biases = solution.hyperplanes(rows)
@@ -120,7 +117,7 @@ class Classifier(Step):
 
         def test(split: int, step: Classifier, inputs: list[Data]) -> None:
             chances = np.zeros((len(splits.labels), len(splits.classes)), np.float32)
-            chances[splits.train(split).samples] = step.held_out
+            chances[splits.train(split).samples] = step._held_out
             chances[splits.test(split).samples] = step.probabilities(
                 inputs[0][splits.test(split).images]
             )

@@ -42,6 +42,7 @@ class Settings:
 
 class Finetune(Step):
     Settings = Settings
+    needs = ("timm",)
     reads, writes, suffix = ("images", "split", "weights"), "weights", ".safetensors"
     dvc = {
         "plots": [

@@ -109,7 +109,7 @@ def test_auto_raises_C_for_small_differences(rng):
 
 def test_an_image_and_its_mirror_are_held_out_together(rng):
     vectors, labels = draw(rng, [50] * 4, 400, gap=0)
-    held_out = fit(vectors.repeat(2, axis=1), labels, C=10).held_out
+    held_out = fit(vectors.repeat(2, axis=1), labels, C=10)._held_out
     assert (held_out.argmax(1) == labels).mean() < 0.4  # Apart, a twin would give each away.
 
 
@@ -140,7 +140,7 @@ def test_lda_bears_a_class_that_one_fold_holds_whole(rng, dimension):
     vectors, labels = draw(rng, [20, 1, 20], dimension, gap=12)
     classifier = fit(vectors, labels, method="lda", C="auto")
     np.testing.assert_array_equal(classifier.scores(Data.of(vectors)).argmax(1), labels)
-    np.testing.assert_array_equal(classifier.held_out.argmax(1) == labels, labels != 1)
+    np.testing.assert_array_equal(classifier._held_out.argmax(1) == labels, labels != 1)
 
 
 @pytest.mark.parametrize("judge", ["svm", "lda"])

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from patchpool.errors import PatchpoolError
+from patchpool.kernels import nearest
 from patchpool.kernels.gmm import fit_mixture
 from patchpool.kernels.grids import Frame, Grid
 from patchpool.kernels.kmeans import kmeans
@@ -114,3 +117,15 @@ def test_coordinates_follow_the_projection(rng):
 def test_too_little_to_learn_from_is_named(rng, settings, message):
     with pytest.raises(PatchpoolError, match=message):
         fitted(Dictionary, images_of(rng.random((3, 2, 2, 8), "f4")), **settings)
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+def test_where_the_vector_code_cannot_run_the_plain_search_agrees(rng, monkeypatch, offset):
+    points, words = (rng.normal(offset, 1, (n, 20)).astype("f4") for n in (1500, 70))
+    expected = Codebook(words).nearest(points, 5)
+    monkeypatch.setitem(sys.modules, "patchpool.kernels.tiled_search", None)
+    monkeypatch.setattr(nearest, "_tiled_search", nearest._tiled_search.__wrapped__)
+    indices, distances = Codebook(words).nearest(points, 5)
+    assert nearest._tiled_search() is None
+    np.testing.assert_array_equal(indices, expected[0])
+    np.testing.assert_allclose(distances, expected[1], rtol=1e-5)

@@ -8,12 +8,12 @@ import time
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 from patchpool.errors import PatchpoolError
 from patchpool.project.execute import run_stage
 from patchpool.storage.store import Draft
-from support.projects import start
+from support.projects import start, two_workers
 
 KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
 
@@ -71,11 +71,6 @@ def test_a_stage_resumes_at_its_last_finished_chunk(slow, kind):
     repo.repro("sift")
     assert "sift@dense: resuming" in repo.output
     assert repo.contents("dense.zarr") == expected
-
-
-def two_workers():
-    dashboards = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
-    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **dashboards)
 
 
 def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(slow):

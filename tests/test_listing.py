@@ -77,6 +77,7 @@ def test_validation_images_train_only_if_others_test(tmp_path, folders, parts):
         (["train/a/1.jpg", "test/a/1.jpg", "more/1.jpg"], "more holds images"),
         (["Gull/1.jpg", "gull/1.jpg", "tern/1.jpg"], "'Gull' and 'gull' differ only in case"),
         (["train/A/1.jpg", "train/b/1.jpg", "test/a/1.jpg"], "'A' and 'a' differ only in case"),
+        (["a/1.jpg", "b/1.jpg", "all/a/1.jpg", "all/b/1.jpg"], "all has the folders a and b again"),
         (["train/1.jpg", "test/1.jpg"], "no labelled images.*`dataset.layout`"),
         (
             ["a/1.jpg", "b/1.jpg", "p/dvc.yaml", "p/data/weights/published"],
@@ -348,3 +349,8 @@ def test_a_bad_archive_is_refused(tmp_path, member):
     ):
         pass
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_classes_that_all_have_the_same_folders_get_a_remark(tmp_path):
+    spread(tmp_path, "north/{c}/{n}", "south/{c}/{n}")
+    assert "has the folders a and b" in find_images(Place(str(tmp_path))).summary()

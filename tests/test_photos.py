@@ -244,3 +244,11 @@ def test_the_list_holds_any_name(names):
 def test_the_list_cannot_lead_outside_the_folder(name):
     with pytest.raises(PatchpoolError, match="Line 1"):
         from_text(f"{md5(b'')}  {name}\n".encode(), "list")
+
+
+def test_the_folder_is_taken_back_from_dvc(repo):
+    repo.run("dvc", "add", "data/images")
+    assert repo.repro() == set()
+    repo.run("dvc", "checkout", "--force")
+    assert not (repo.root / "data/images.dvc").exists()
+    assert {(images(repo) / name).stat().st_nlink for name in held(repo)} == {1}

@@ -1,6 +1,7 @@
 """Nothing is computed twice: not by a teammate, not after new photos, not in a sweep."""
 
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -114,6 +115,11 @@ def test_a_teammate_computes_and_downloads_only_what_a_change_needs(
         assert not is_cached(mate, name, repo)
     page = (mate.root / "results/report.html").read_text()
     assert all(text in page for text in ("<option>spm<", "<option>regions<", "regions.trees"))
+    if remote == "s3":  # A folder is tried in test_teams.py.
+        other = Repo.create(tmp_path / "other", repo.root / "data/images/test", *SMALL)
+        shutil.copy(repo.root / ".dvc/config", other.root / ".dvc")
+        other.repro("sift")
+        assert "0 of 30 images are new" in other.output
 
 
 def test_an_uncommitted_experiment_is_reused_through_the_run_cache(repo, tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import patchpool
 from patchpool.photos.inventory import md5
 from patchpool.versioning.dvc import Cache
-from support.projects import ROOT, SMALL, Repo, run, write_photos
+from support.projects import ROOT, SMALL, Repo, run, two_workers, write_photos
 
 
 def add_photo(repo, pictures, angle, name="new.png"):
@@ -212,3 +212,58 @@ def test_a_users_own_step_from_the_manual(repo, photos, tmp_path):
     file.write_text(code.replace("3", "4"))
     with pytest.raises(patchpool.PatchpoolError, match="has changed since"):
         patchpool.load(model, steps=[file])
+
+
+OWN = {
+    "pixels": """
+import numpy as np
+import patchpool
+from patchpool import Frame, Grid
+
+class Pixels(patchpool.Extractor):
+    def describe(self, images):
+        frame = Frame(-3 / 8, -3 / 8, 1 / 4, 1 / 4)
+        return [[[Grid(np.asarray(image.resize((4, 4))), frame)]] for image in images]
+""",
+    "centred": """
+import numpy as np
+from patchpool import Step
+
+class Centred(Step):
+    reads, writes = ("descriptors",), "descriptors"
+    level: np.ndarray
+
+    def fit(self, labels, descriptors):
+        self.level = np.mean([views[0][0].values for views in descriptors])
+
+    def transform(self, view):
+        return [grid._replace(values=np.float16(grid.values - self.level)) for grid in view]
+""",
+}
+
+
+def test_own_steps_may_make_descriptors_and_run_on_a_cluster(repo, pictures):
+    (repo.root / "stages").mkdir()
+    for name, code in OWN.items():
+        (repo.root / f"stages/{name}.py").write_text(code)
+    repo.set("pixels.raw", {})
+    repo.set("centred.even", {"descriptors": "raw"})
+    repo.set("split", {"train_per_class": 5, "repeats": 2})
+    repo.run("patchpool", "upgrade")
+    with two_workers() as cluster:
+        repo.repro("centred", DASK_SCHEDULER_ADDRESS=cluster.scheduler_address)
+    project = patchpool.Project(repo.root)
+    [[raw]], levels = (
+        project.grids("descriptors/raw", 7),
+        project.store("descriptors/even").read("level"),
+    )
+    for split, level in enumerate(levels):
+        [[even]] = project.grids("descriptors/even", 7, split)
+        np.testing.assert_allclose(even.values, raw.values - level, atol=0.1)
+    add_photo(repo, pictures, 45)
+    (repo.root / "stages/centred.py").write_text(
+        OWN["centred"].replace("level: np.ndarray", "level = 0")
+    )
+    repo.repro("centred", ok=False)
+    assert described(repo.output) == 1
+    assert "Add `level: np.ndarray`" in repo.output

@@ -274,23 +274,17 @@ class Fused(_Encoder, fusions.Settings):
         plain = [head.fit_transform(X, y) if head else indexable(X)[0] for head in heads]
         values, y = number(plain[0], y)[1], np.asarray(y)
 
-        def vectors(rows: np.ndarray, tails: Iterable[Any]) -> list[Data]:
-            """Both parts, with those of their steps that use labels fitted on `rows`."""
-            return [
-                Data.of(
-                    _with_views(
-                        tail.fit(_safe_indexing(data, rows), y[rows]).transform(data)
-                        if tail
-                        else data
-                    )
-                )
-                for tail, data in zip(tails, plain, strict=True)
-            ]
+        def vectors(tail: Any, data: Any, rows: np.ndarray) -> Data:
+            """One part's, with its steps that use labels fitted on `rows`."""
+            if tail:
+                data = tail.fit(_safe_indexing(data, rows), y[rows]).transform(data)
+            return Data.of(_with_views(data))
 
         def without(fold: int) -> list[Data]:
-            return vectors(np.flatnonzero(folds != fold), (tail and clone(tail) for tail in tails))
+            rest = [np.flatnonzero(folds != fold)] * 2
+            return list(map(vectors, (tail and clone(tail) for tail in tails), plain, rest))
 
-        parts = vectors(np.arange(len(y)), tails)
+        parts = list(map(vectors, tails, plain, [np.arange(len(y))] * 2))
         labels = Labels(values, folds := folds_for(parts[0], values, groups))
         self.fusion_ = self._step(fusions.Fusion)
         self.fusion_.fit(graphs.with_refits(labels, without) if any(tails) else labels, *parts)

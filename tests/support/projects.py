@@ -89,6 +89,13 @@ def start(folder, *command, **more):
     )
 
 
+def two_workers():
+    from distributed import LocalCluster
+
+    dashboards = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **dashboards)
+
+
 class Repo:
     def __init__(self, root):
         self.root = root

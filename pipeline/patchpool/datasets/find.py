@@ -8,7 +8,13 @@ from pathlib import Path
 
 from patchpool.datasets.benchmarks import LAYOUTS, recognise
 from patchpool.datasets.files import files_under, is_image, is_table
-from patchpool.datasets.folders import Folder, class_folder, empty_classes, list_folders
+from patchpool.datasets.folders import (
+    Folder,
+    class_folder,
+    empty_classes,
+    list_folders,
+    shared_subfolders,
+)
 from patchpool.datasets.listing import Entry, Listing, Place, require_classes, settle_parts
 from patchpool.datasets.names import clean
 from patchpool.datasets.table import Table, Tables, photos_spelled_out
@@ -40,17 +46,22 @@ def list_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
             "class. Move the project out, or the photos into a folder of their own."
         )
     images = list(filter(is_image, files))
-    listing = Listing(root, [], place.layout)
+    listing, top = Listing(root, [], place.layout), Folder.holding(root, images)
     if place.layout == "folders" and not place.labels:
         listing.layout = recognise(root, files)
     if listing.layout in LAYOUTS:
         entries = LAYOUTS[listing.layout](root)
     else:
-        entries = _from_tables(listing, Folder.holding(root, images), files, place)
+        entries = _from_tables(listing, top, files, place)
     if listing.tables or listing.layout in LAYOUTS:
         entries += _added(root, images, entries)
     else:
-        entries = list_folders(Folder.holding(root, images))
+        entries = list_folders(top)
+        if shared := shared_subfolders(top):
+            listing.notes.append(
+                f"Every class has the folders {' and '.join(shared[:2])} in it. If those are the "
+                "classes, bring them to the top, or give the labels in a table."
+            )
     listing.entries = settle_parts([entry for entry in entries if entry.label])
     labelled, known = {entry.file for entry in listing.entries}, {*images, *listing.tables}
     rows = {entry.file for entry in entries} if listing.tables else set(images)

@@ -83,6 +83,14 @@ def list_folders(top: Folder) -> list[Entry]:
     return entries
 
 
+def shared_subfolders(top: Folder) -> list[str]:
+    """The folders that every class has in it, if there are several: perhaps the real classes."""
+    classes = [folder for folder, _ in _classes(top, "")]
+    inner = [set() if folder.parts() else folder.folders.keys() for folder in classes]
+    shared = sorted(set.intersection(*map(set, inner))) if inner else []
+    return shared if len(shared) > 1 else []
+
+
 def parts_of_images(folder: Folder) -> dict[Path, str]:
     """The part of each image that lies in a part's folder."""
     parts, found = folder.parts(), dict[Path, str]()
@@ -133,6 +141,12 @@ def _classes(folder: Folder, part: str) -> Iterator[tuple[Folder, str]]:
             "neither a class nor a part of the split. Move it into a part, move it away, or "
             "rename it to `unlabelled`."
         )
+    for inner in rest:
+        if len(repeated := inner.folders.keys() & {other.path.name for other in rest}) > 1:
+            raise PatchpoolError(
+                f"{inner.path} has the folders {' and '.join(sorted(repeated)[:2])} again, so it "
+                "is no class. Move its photos into the classes beside it, or move it away."
+            )
     yield from found
     if len(rest) == 1 and _only_wraps(rest[0], part):
         yield from _classes(rest[0], part)

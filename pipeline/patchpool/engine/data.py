@@ -77,3 +77,8 @@ class Labels:
 def select(inputs: Iterable[Any], rows: Rows) -> list[Any]:
     """A step's inputs for some of the images. What earlier steps learned serves them all."""
     return [value[rows] if isinstance(value, Data) else value for value in inputs]
+
+
+def count(inputs: Iterable[Any]) -> int:
+    """How many images a step's inputs have."""
+    return next(len(value) for value in inputs if isinstance(value, Data))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from patchpool.engine.data import Data, Labels, select
+from patchpool.engine.data import Data, Labels, count, select
 from patchpool.engine.step import Extractor, Step
 from patchpool.runtime import parallel
 from patchpool.runtime.progress import track
@@ -33,13 +33,13 @@ Values = Callable[[str], Any]
 """From a name to what its readers get: `Data`, or a step that only learns."""
 
 
-def gather(last: str, node: Callable[[str], Node]) -> Graph:
+def gather(last: str, node: Callable[[str], Node | None]) -> Graph:
     """The graph that ends at `last`."""
     graph: Graph = {}
 
     def visit(name: str) -> None:
-        if name != IMAGES and name not in graph:
-            for source in (found := node(name)).sources:
+        if name != IMAGES and name not in graph and (found := node(name)):
+            for source in found.sources:
                 visit(source)
             graph[name] = found
 
@@ -60,27 +60,20 @@ def output(step: Step, inputs: list[Any]) -> Any:
         for batch in parallel.imap(work, parallel.batches(len(images), most)):
             yield from batch
 
-    count = next(len(value) for value in inputs if isinstance(value, Data))
-    return Data(read, np.arange(count), step.about(*inputs))
-
-
-def held(data: Data, label: str = "") -> Data:
-    """`data`, computed once and held in memory."""
-    return Data.of(list(track(data, label, len(data)) if label else data), data.about)
+    return Data(read, np.arange(count(inputs)), step.about(*inputs))
 
 
 def run(graph: Graph, given: Mapping[str, Any], last: str) -> Data:
     """What the node `last` makes of the `given` data. Each batch passes through every step."""
-    needed = gather(last, lambda name: graph.get(name) or Node(Step, {}))
+    needed = gather(last, graph.get)
 
     def work(images: np.ndarray) -> Iterable[Any]:
         values = {name: data[images] for name, data in given.items()}
         for name, node in needed.items():
-            if name not in values:
-                inputs = [values[source] for source in node.sources]
-                values[name] = node.step
-                if node.step.gives_data():
-                    values[name] = Data.of(list(node.step.apply(*inputs)))
+            made = (
+                node.step.apply(*map(values.get, node.sources)) if node.step.gives_data() else None
+            )
+            values[name] = node.step if made is None else Data.of(list(made))
         return values[last]
 
     def read(images: np.ndarray) -> Iterator[Any]:
@@ -102,14 +95,14 @@ def fit(graph: Graph, given: Mapping[str, Any], labels: Labels, is_nested: bool 
                 own = nested(graph, name, values.__getitem__, labels) if is_nested else labels
                 node.step.fit(own, *inputs)
             if any(name in later.sources for later in graph.values()):
-                made = output(node.step, inputs)
-                values[name] = held(made, name) if isinstance(made, Data) else made
+                values[name] = made = output(node.step, inputs)
+                if isinstance(made, Data):
+                    values[name] = Data.of(list(track(made, name, len(made))), made.about)
 
 
 def nested(graph: Graph, name: str, value: Values, labels: Labels) -> Labels:
     """`labels` for the node `name`, able to refit any earlier steps that have learned from them."""
-    *earlier, _ = gather(name, lambda other: graph.get(other) or Node(Step, {}))
-    earlier = [other for other in earlier if other in graph]
+    *earlier, _ = gather(name, graph.get)
     swayed: list[str] = []
     for other in earlier:
         if graph[other].step.uses_labels or set(graph[other].sources) & set(swayed):

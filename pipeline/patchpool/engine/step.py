@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from patchpool.engine.data import Data, Labels
+from patchpool.engine.data import Data, Labels, count
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -46,6 +46,8 @@ class Step:
     """Whether `fit` looks at labels. If so, later steps repeat it within their folds."""
     is_refitted: ClassVar[bool] = True
     """False if what it learned also suits inputs that were refitted within a fold."""
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Modules that it imports, and that only an extra brings."""
     offers: ClassVar[tuple[str, ...]] = ()
     """What its outputs have that others' lack, for `check` to ask."""
 
@@ -91,8 +93,7 @@ class Step:
         """The views of each image. Vectors are rounded as a store rounds them."""
         from patchpool.kernels.float16 import narrow, widen
 
-        count = next(len(value) for value in inputs if isinstance(value, Data))
-        columns = (value if isinstance(value, Data) else [[value]] * count for value in inputs)
+        columns = (one if isinstance(one, Data) else [[one]] * count(inputs) for one in inputs)
         for image in zip(*columns, strict=True):
             parts = [widen(part) if isinstance(part, np.ndarray) else part for part in image]
             views = [  # An input with a single view serves for both.

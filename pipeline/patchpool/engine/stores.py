@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from patchpool.engine.data import Data, Labels, select
+from patchpool.engine.data import Data, Labels, count, select
 from patchpool.engine.graph import IMAGES, Node, gather, nested
 from patchpool.engine.stage import Notes, Stage
 from patchpool.engine.step import Step
+from patchpool.errors import PatchpoolError
 from patchpool.runtime import parallel
 from patchpool.storage import grids, vectors
 from patchpool.storage.images import Images
@@ -73,7 +74,7 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
     splits = None
     if "split/split" in stage.lineage:
         splits = Splits(Stored(Path(), stage.sections, stage.lineage, 0).store("split/split"))
-    count = len(splits) if splits else 1
+    repeats = len(splits) if splits else 1
 
     def stored(split: int) -> Stored:
         return Stored(Path(), stage.sections, stage.lineage, split)
@@ -95,12 +96,18 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
                 graph, stage.name, lambda n: select([source.value(n)], train.images)[0], labels
             )
         node.step.fit(labels, *select(inputs(source), train.images))
-        write_split(stage.draft, node.step.arrays(), split, count)
+        for name in vars(node.step).keys() - {"settings", *kind.array_names()}:
+            if not name.startswith("_"):
+                raise PatchpoolError(
+                    f"{kind.__name__}.fit sets `{name}`, which would not be stored. Add "
+                    f"`{name}: np.ndarray` to the class."
+                )
+        write_split(stage.draft, node.step.arrays(), split, repeats)
         if after_fit:
             after_fit(split, node.step, inputs(source))
 
     if splits and kind.learns():
-        stage.run(partial(fit, splits), range(count), mapper=map, label="splits")
+        stage.run(partial(fit, splits), range(repeats), mapper=map, label="splits")
     if not kind.gives_data():
         return stage.seal()
     jobs = [
@@ -108,7 +115,7 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
             kind(settings, **read_split(stage.draft, kind.array_names(), split)),
             inputs(stored(split)),
         )
-        for split in range(count)
+        for split in range(repeats)
     ]
     (_write_vectors if kind.writes == "vectors" else _write_grids)(stage, jobs)
     return stage.seal(**jobs[0][0].about(*jobs[0][1]))
@@ -122,12 +129,8 @@ def _apply(job: Job, piece: slice) -> Any:
     return job[0].apply(*select(job[1], piece))
 
 
-def _count(job: Job) -> int:
-    return next(len(value) for value in job[1] if isinstance(value, Data))
-
-
 def _write_vectors(stage: Stage, jobs: list[Job]) -> None:
-    [first], draft, images = _apply(jobs[0], slice(1)), stage.draft, _count(jobs[0])
+    [first], draft, images = _apply(jobs[0], slice(1)), stage.draft, count(jobs[0][1])
     size = vectors.declare(draft, len(jobs), images, first.shape)
 
     def write(task: tuple[int, slice]) -> None:

@@ -86,6 +86,13 @@ class PhotoFolder:
             if found[name] != known.get(name) and not self._is_behind_a_link(name):
                 originals.detach(wanted[name], self.path / name)
         self.record(wanted)
+        if (claim := self.path.with_suffix(".dvc")).exists():
+            claim.unlink()
+            print(
+                f"Removed {claim.name}: if DVC owned the folder, its checkouts could delete photos."
+            )
+            for name in list(wanted)[:1]:
+                (self.path / name).touch()  # DVC deletes a former output that nobody has touched.
         files = {n: s for n, s in scan(self.path, found).items() if wanted.get(n) == s.md5}
         write_whole(self._root / _MEMORY, json.dumps(Memory(files, position)).encode())
         self._tell(len(coming), len(going), before, wanted)

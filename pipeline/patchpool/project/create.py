@@ -40,7 +40,7 @@ def create_project(
     for key, value in changes.items():
         assign(params, key, value)
     entries = {entry.kind.section: entry for entry in check_params(params, root)}
-    if "activations" in entries and not find_spec("timm"):
+    if not all(find_spec(module) for entry in entries.values() for module in entry.kind.needs):
         raise PatchpoolError(f"The recipe {recipe} needs a backbone. {NEEDS_DEEP}")
     if not images and params["dataset"]["path"] == IMAGES.as_posix():
         _use_public_images(params)

@@ -63,6 +63,8 @@ def check_pipeline(root: Path, sections: Sections, only: Sequence[str] = ()) -> 
     written = dict(re.findall(rf"{COMMAND} (\w+) --revision (\d+)", text))
     for name in only or sections:
         kind = sections[name]
+        if written and name not in written and not kind.code:  # The user has done without it.
+            continue
         if int(written.get(name, 0)) > kind.revision and not kind.code:
             raise PatchpoolError(
                 f"This project has revision {written[name]} of the step {name}, from a later "

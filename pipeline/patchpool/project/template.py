@@ -68,10 +68,8 @@ def _take_over_photos(root: Path) -> None:
         raise PatchpoolError(f"Fetch the photos first, with `dvc pull {pointer}`.")
     shown = {name: file for name, file in files.items() if "/." not in f"/{name}"}
     folder.record({name: file.parent.name + file.name for name, file in shown.items()})
-    pointer.unlink()
-    for name in list(folder.sync(fetch=False))[:1]:
-        if (folder.path / name).exists():  # DVC deletes a former output that nobody has touched.
-            (folder.path / name).touch()
+    folder.sync(fetch=False)
+    pointer.unlink(missing_ok=True)
 
 
 def _write(file: Path, text: str) -> None:

@@ -39,11 +39,14 @@ class Catalogue:
         """Further versions on the remote. Those `known` serve where it cannot be listed."""
         memo, found = self._root / _PASSED_OVER, list(known)
         others = set(memo.read_text().split()) if memo.exists() else set()
-        with suppress(PatchpoolError):
+        try:
             starts = self._cache.peek_at_listings(_START, others)
+        except PatchpoolError as error:
+            log.warning("%s Other projects' descriptors are not reused.", error)
+        else:
             found += sorted(version for version, start in starts.items() if self._mark in start)
-            if starts:
-                memo.write_text("\n".join(others | starts.keys() - set(found)))
+            memo.parent.mkdir(exist_ok=True)
+            memo.write_text("\n".join(others | starts.keys() - set(found)))
         self.fetch(map(self._cache.object, found))
         return found
 

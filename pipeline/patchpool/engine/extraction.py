@@ -3,10 +3,9 @@
 import json
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,8 @@ from patchpool.storage.grids import Grids, finish, write_block
 from patchpool.storage.images import Images
 from patchpool.storage.ragged import cut_blocks
 from patchpool.storage.store import Damaged, store_path
-from patchpool.versioning.catalogue import Catalogue
+from patchpool.versioning.catalogue import stores_like
 from patchpool.versioning.dvc import was_forced
-from patchpool.versioning.history import History
 
 
 def extract(stage: Stage, step: Extractor) -> None:
@@ -53,39 +51,23 @@ def _known(stage: Stage, step: Extractor, digests: list[bytes]) -> tuple[list[Gr
     """Earlier stores, and for each image the store and position that has it, or -1."""
     sources, known = list[Grids](), np.full((len(digests), 2), -1)
     wanted = {digest: index for index, digest in enumerate(digests)}
-    catalogue = Catalogue(Path(), mark="digests/zarr.json")
-
-    def take(versions: list[str], may_fetch: bool) -> None:
-        def here(files: Iterable[Path]) -> None:
-            files = list(files)
-            catalogue.fetch(files * may_fetch)
-            if not all(file.exists() for file in files):
-                raise Damaged
-
-        for store, files in catalogue.open(versions, may_fetch):
-            if not (wanted and _is_alike(store.attrs, step)):
-                continue
-            with suppress(Damaged):
-                here(file for name, file in files.items() if name.startswith(("digests", "blocks")))
+    if was_forced(stage.caller):
+        return sources, known
+    for store, require in stores_like("digests/zarr.json", store_path(stage.name)):
+        with suppress(Damaged):
+            if _is_alike(store.attrs, step):
+                require(["digests", "blocks"])
                 held = enumerate(map(bytes, store.read("digests")))
-                if not (useful := {digest: at for at, digest in held if digest in wanted}):
-                    continue
-                blocks = store.read("blocks").searchsorted(list(useful.values()), "right") - 1
-                needed = {f"values/{block}" for block in blocks}
-                here(
-                    f
-                    for n, f in files.items()
-                    if n[:7] != "values/" or n.rpartition("/")[0] in needed
-                )
-                sources.append(Grids(store))
+                if useful := {digest: at for at, digest in held if digest in wanted}:
+                    blocks = store.read("blocks").searchsorted(list(useful.values()), "right") - 1
+                    require(
+                        ["offsets", "shapes", "frames", "tokens", *map("values/{}".format, blocks)]
+                    )
+                    sources.append(Grids(store))
                 for digest, position in useful.items():
                     known[wanted.pop(digest)] = len(sources) - 1, position
-
-    if not was_forced(stage.caller):
-        take(local := catalogue.local(), may_fetch=False)
-        if wanted and catalogue.has_remote:
-            locked = History().locked_versions(store_path(stage.name))
-            take(list(dict.fromkeys([*local, *catalogue.remote(locked)])), may_fetch=True)
+        if not wanted:
+            break
     return sources, known
 
 

@@ -70,10 +70,8 @@ def run(graph: Graph, given: Mapping[str, Any], last: str) -> Data:
     def work(images: np.ndarray) -> Iterable[Any]:
         values = {name: data[images] for name, data in given.items()}
         for name, node in needed.items():
-            made = (
-                node.step.apply(*map(values.get, node.sources)) if node.step.gives_data() else None
-            )
-            values[name] = node.step if made is None else Data.of(list(made))
+            step, inputs = node.step, map(values.get, node.sources)
+            values[name] = Data.of(list(step.apply(*inputs))) if step.gives_data() else step
         return values[last]
 
     def read(images: np.ndarray) -> Iterator[Any]:

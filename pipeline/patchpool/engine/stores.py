@@ -17,7 +17,7 @@ from patchpool.runtime import parallel
 from patchpool.storage import grids, vectors
 from patchpool.storage.images import Images
 from patchpool.storage.learned import read_split, write_split
-from patchpool.storage.splits import Splits
+from patchpool.storage.splits import Side, Splits
 from patchpool.storage.store import Lineage, Store, merge_lineage, store_path
 from patchpool.versioning.history import History
 
@@ -68,57 +68,51 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
 
     `after_fit` is given each split, its step, and the step's inputs for all images.
     """
-    kind, settings = stage.entry.kind, stage.entry.settings
+    kind, repeats = stage.entry.kind, 1
     for role in kind.roles():
         stage.open(role)
-    splits = None
+    stored = partial(Stored, Path(), stage.sections, stage.lineage)
     if "split/split" in stage.lineage:
-        splits = Splits(Stored(Path(), stage.sections, stage.lineage, 0).store("split/split"))
-    repeats = len(splits) if splits else 1
+        repeats = len(splits := Splits(stored(0).store("split/split")))
 
-    def stored(split: int) -> Stored:
-        return Stored(Path(), stage.sections, stage.lineage, split)
+    def inputs(split: int) -> list[Any]:
+        return list(map(stored(split).value, Node(kind, stage.entry.inputs).sources))
 
-    def inputs(source: Stored) -> list[Any]:
-        return list(map(source.value, Node(kind, stage.entry.inputs).sources))
-
-    def fit(splits: Splits, split: int) -> None:
-        source, train = stored(split), splits.train(split)
-        node, labels = (
-            Node(stage.entry.build(Path()), stage.entry.inputs),
-            Labels(train.labels, train.folds),
-        )
-        if splits.is_nested:
-            graph = gather(
-                stage.name, lambda n: node if n == stage.name else source.node(n, to_refit=True)
-            )
-            labels = nested(
-                graph, stage.name, lambda n: select([source.value(n)], train.images)[0], labels
-            )
-        node.step.fit(labels, *select(inputs(source), train.images))
-        for name in vars(node.step).keys() - {"settings", *kind.array_names()}:
-            if not name.startswith("_"):
-                raise PatchpoolError(
-                    f"{kind.__name__}.fit sets `{name}`, which would not be stored. Add "
-                    f"`{name}: np.ndarray` to the class."
-                )
-        write_split(stage.draft, node.step.arrays(), split, repeats)
+    def fit(split: int) -> None:
+        step = _fit(stage, stored(split), splits.train(split), splits.is_nested)
+        write_split(stage.draft, step.arrays(), split, repeats)
         if after_fit:
-            after_fit(split, node.step, inputs(source))
+            after_fit(split, step, inputs(split))
 
-    if splits and kind.learns():
-        stage.run(partial(fit, splits), range(repeats), mapper=map, label="splits")
+    if kind.learns():
+        stage.run(fit, range(repeats), mapper=map, label="splits")
     if not kind.gives_data():
         return stage.seal()
-    jobs = [
-        (
-            kind(settings, **read_split(stage.draft, kind.array_names(), split)),
-            inputs(stored(split)),
-        )
-        for split in range(repeats)
-    ]
+    learned = (read_split(stage.draft, kind.array_names(), split) for split in range(repeats))
+    jobs = [(kind(stage.settings, **arrays), inputs(split)) for split, arrays in enumerate(learned)]
     (_write_vectors if kind.writes == "vectors" else _write_grids)(stage, jobs)
     return stage.seal(**jobs[0][0].about(*jobs[0][1]))
+
+
+def _fit(stage: Stage, stored: Stored, train: Side, is_nested: bool) -> Step:
+    def value(name: str) -> Any:
+        return select([stored.value(name)], train.images)[0]
+
+    def node(name: str) -> Node:
+        return own if name == stage.name else stored.node(name, to_refit=True)
+
+    own = Node(step := stage.entry.build(Path()), stage.entry.inputs)
+    labels = Labels(train.labels, train.folds)
+    if is_nested:
+        labels = nested(gather(stage.name, node), stage.name, value, labels)
+    step.fit(labels, *map(value, own.sources))
+    for name in vars(step).keys() - {"settings", *step.array_names()}:
+        if not name.startswith("_"):
+            raise PatchpoolError(
+                f"{type(step).__name__}.fit sets `{name}`, which would not be stored. Add "
+                f"`{name}: np.ndarray` to the class."
+            )
+    return step
 
 
 Job = tuple[Step, list[Any]]

@@ -33,7 +33,7 @@ class Originals:
                 raise PatchpoolError(f"{new[key]} changed while it was being read. Try again.")
 
     def fetch(self, inventory: Inventory) -> None:
-        self._cache.fetch(set(self.lacks(inventory).values()))
+        self._cache.fetch(inventory.values())
         if lost := sorted(self.lacks(inventory)):
             raise PatchpoolError(
                 f"The project lists {counted(len(lost), 'file')} that neither DVC's cache nor its "

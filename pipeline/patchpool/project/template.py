@@ -61,13 +61,12 @@ def _take_over_photos(root: Path) -> None:
     if not (pointer := root / f"{IMAGES}.dvc").exists():
         return
     listing, folder = YAML(typ="safe").load(pointer)["outs"][0]["md5"], PhotoFolder(root)
-    if not (cache := Cache(root)).has(listing):
-        cache.fetch([listing])
+    (cache := Cache(root)).fetch([listing])
     files = cache.files(listing)
     if not files and not folder.path.exists():
         raise PatchpoolError(f"Fetch the photos first, with `dvc pull {pointer}`.")
     shown = {name: file for name, file in files.items() if "/." not in f"/{name}"}
-    folder.record({name: file.parent.name + file.name for name, file in shown.items()})
+    folder.record({name: cache.key(file) for name, file in shown.items()})
     folder.sync(fetch=False)
     pointer.unlink(missing_ok=True)
 

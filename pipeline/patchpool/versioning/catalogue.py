@@ -5,67 +5,78 @@ that listing shows what kind of store it is, and any of its files can then be fe
 """
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from patchpool.errors import PatchpoolError
-from patchpool.storage.store import Store
+from patchpool.storage.store import Damaged, Store
 from patchpool.versioning.dvc import Cache
+from patchpool.versioning.history import History
 
 log = logging.getLogger(__name__)
 
 _START = 1000  # Bytes of a listing that are enough to tell.
 _PASSED_OVER = Path(".dvc/tmp/patchpool-passed-over")
 
+Require = Callable[[Iterable[str]], None]
+"""Makes sure that some arrays of a store are here, or else raises `Damaged`."""
 
-class Catalogue:
-    """The stores that have the file `mark` among their first."""
 
-    def __init__(self, root: Path, mark: str) -> None:
-        self._root, self._cache, self._mark = root, Cache(root), f'"{mark}"'.encode()
-        self.has_remote, self._is_offline = self._cache.has_remote, False
+def stores_like(mark: str, path: Path) -> Iterator[tuple[Store, Require]]:
+    """The stores that have the file `mark` among their first, as the one at `path` has.
 
-    def local(self) -> list[str]:
-        """Their versions in the cache, newest first."""
-        listings = []
-        for file in self._cache.path.glob("files/md5/*/*.dir"):
-            with file.open("rb") as listing:
-                listings += [file] * (self._mark in listing.read(_START))
-        listings.sort(key=lambda file: -file.stat().st_mtime)
-        return [file.parent.name + file.name for file in listings]
+    First come those in the cache, newest first, for what is here of them. Only if more are asked
+    for is the remote looked at. One that is out of reach does not stop the run.
+    """
+    cache, quoted = Cache(Path()), f'"{mark}"'.encode()
+    listings = sorted(cache.path.glob("files/md5/*/*.dir"), key=lambda file: -file.stat().st_mtime)
+    versions = [cache.key(file) for file in listings if quoted in _start(file)]
+    yield from _open(cache, versions, fetch=lambda keys: None)
+    if cache.has_remote:
+        versions += History().locked_versions(path)  # These serve where nothing can be listed.
+        with _or_go_on():
+            versions += _search_remote(cache, quoted)
+        fetch = _or_go_on()(cache.fetch)
+        fetch(versions)
+        yield from _open(cache, list(dict.fromkeys(versions)), fetch)
 
-    def remote(self, known: Iterable[str]) -> list[str]:
-        """Further versions on the remote. Those `known` serve where it cannot be listed."""
-        memo, found = self._root / _PASSED_OVER, list(known)
-        others = set(memo.read_text().split()) if memo.exists() else set()
-        try:
-            starts = self._cache.peek_at_listings(_START, others)
-        except PatchpoolError as error:
-            log.warning("%s Other projects' descriptors are not reused.", error)
-        else:
-            found += sorted(version for version, start in starts.items() if self._mark in start)
-            memo.parent.mkdir(exist_ok=True)
-            memo.write_text("\n".join(others | starts.keys() - set(found)))
-        self.fetch(map(self._cache.object, found))
-        return found
 
-    def open(
-        self, versions: Iterable[str], may_fetch: bool
-    ) -> Iterator[tuple[Store, dict[str, Path]]]:
-        """Each store, of which only the attributes need be here, with the places of its files."""
-        listings = [files for files in map(self._cache.files, versions) if "zarr.json" in files]
-        if may_fetch:
-            self.fetch(files["zarr.json"] for files in listings)
-        for files in listings:
-            with suppress(PatchpoolError):
-                yield Store(self._root / "an earlier store", files), files
+def _open(
+    cache: Cache, versions: list[str], fetch: Callable[[list[str]], None]
+) -> Iterator[tuple[Store, Require]]:
+    def require(files: dict[str, Path], arrays: Iterable[str]) -> None:
+        names = set(arrays)
+        keys = [cache.key(file) for name, file in files.items() if name.rpartition("/")[0] in names]
+        fetch(keys)
+        if not all(map(cache.has, keys)):
+            raise Damaged
 
-    def fetch(self, files: Iterable[Path]) -> None:
-        """A remote that is out of reach costs time, but does not stop the run."""
-        keys = {file.parent.name + file.name for file in files if not file.exists()}
-        try:
-            self._cache.fetch([] if self._is_offline else keys)
-        except PatchpoolError as error:
-            self._is_offline = True
-            log.warning("%s Going on without it.", error)
+    listings = [files for files in map(cache.files, versions) if "zarr.json" in files]
+    fetch([cache.key(files["zarr.json"]) for files in listings])
+    for files in listings:
+        with suppress(PatchpoolError):
+            yield Store(Path("an earlier store"), files), partial(require, files)
+
+
+def _search_remote(cache: Cache, mark: bytes) -> list[str]:
+    """Listings of other kinds are remembered, and not looked at again."""
+    others = set(_PASSED_OVER.read_text().split()) if _PASSED_OVER.exists() else set()
+    starts = cache.peek_at_listings(_START, others)
+    found = {version for version, start in starts.items() if mark in start}
+    _PASSED_OVER.write_text("\n".join(others | starts.keys() - found))
+    return sorted(found)
+
+
+def _start(file: Path) -> bytes:
+    with file.open("rb") as listing:
+        return listing.read(_START)
+
+
+@contextmanager
+def _or_go_on() -> Iterator[None]:
+    try:
+        yield
+    except PatchpoolError as error:
+        log.warning("%s Going on without it.", error)

@@ -51,6 +51,9 @@ class Cache:
     def object(self, key: str) -> Path:
         return Path(self._locate(key))
 
+    def key(self, file: Path) -> str:
+        return file.parent.name + file.name
+
     def has(self, key: str) -> bool:
         return os.path.exists(self._locate(key))  # noqa: PTH110 (Path is slow for 100,000.)
 
@@ -67,8 +70,8 @@ class Cache:
             self.add({key: file})
 
     def fetch(self, keys: Collection[str]) -> None:
-        """Download those that the remote has."""
-        if keys and self.has_remote:
+        """Download those that are not here, if the remote has them."""
+        if (keys := {key for key in keys if not self.has(key)}) and self.has_remote:
             from dvc_data.hashfile.hash_info import HashInfo
 
             with self._remote() as repo:

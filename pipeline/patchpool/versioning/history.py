@@ -36,9 +36,11 @@ class History:
         """The store at `path`, or if it was never checked out, the one that `dvc.lock` names."""
         if (self._root / path).exists():
             return Store(self._root / path)
-        for record in self._locked(path):
-            if store := self._open(path, record):
-                return store
+        for version in self.locked_versions(path):
+            self._cache.fetch([version])
+            self._cache.fetch(list(map(self._cache.key, self.files(version).values())))
+            if self._is_here(version):
+                return Store(self._root / path, self.files(version))
         raise PatchpoolError(
             f"{path} is not here. Make it with `dvc repro`, or fetch it with `dvc pull {path}`."
         )
@@ -47,7 +49,7 @@ class History:
         """Copy small stores that `dvc.lock` names into the workspace."""
         for path in paths:
             self.current(path)  # Fetches it, or explains.
-            for key, file in self.files(output(self._locked(path)[0], path)).items():
+            for key, file in self.files(self.locked_versions(path)[0]).items():
                 (self._root / path / key).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, self._root / path / key)
 
@@ -56,20 +58,11 @@ class History:
 
         `dvc repro --allow-missing` would take the new version as given, and read the old one.
         """
-
-        def is_here(version: str) -> bool:
-            files = self.files(version).values() if version.endswith(".dir") else ()
-            return self._cache.has(version) and all(file.exists() for file in files)
-
         outs = (out for record in self._records for out in record.get("outs", []))
-        paths = {
-            o["path"]
-            for o in outs
-            if "md5" in o
-            and (self._root / o["path"]).exists()
-            and o["path"].endswith(_OURS)
-            and not is_here(o["md5"])
-        }
+        present = (
+            o for o in outs if o["path"].endswith(_OURS) and (self._root / o["path"]).exists()
+        )
+        paths = {out["path"] for out in present if not self._is_here(out.get("md5", "none"))}
         if paths:
             with open_repo(self._root) as repo:
                 for out in repo.index.outs:
@@ -92,22 +85,15 @@ class History:
         return list(YAML(typ="safe").load(lock)["stages"].values()) if lock.exists() else []
 
     def _runs(self, path: Path) -> Iterator[Record]:
-        """The run cache's records, newest first."""
-        runs = [run for run in self._cache.path.glob("runs/*/*/*") if not run.suffix]
-        for run in sorted(runs, key=lambda run: run.stat().st_mtime, reverse=True):
+        """The run cache's records."""
+        for run in (run for run in self._cache.path.glob("runs/*/*/*") if not run.suffix):
             text = run.read_text("utf-8")
             if path.as_posix() in text.partition("\nouts:")[2]:
                 yield YAML(typ="safe").load(text)
 
-    def _open(self, path: Path, record: Record, may_fetch: bool = True) -> Store | None:
-        files = self.files(output(record, path))
-        if files and all(file.exists() for file in files.values()):
-            return Store(self._root / path, files)
-        if may_fetch and self._cache.has_remote:
-            command = [sys.executable, "-m", "dvc", "fetch", "--quiet", path.as_posix()]
-            subprocess.run(command, cwd=self._root, check=False)
-            return self._open(path, record, may_fetch=False)
-        return None
+    def _is_here(self, version: str) -> bool:
+        files = self.files(version).values() if version.endswith(".dir") else ()
+        return self._cache.has(version) and all(file.exists() for file in files)
 
 
 def output(record: Record, path: Path) -> str:

@@ -17,6 +17,7 @@ from patchpool.project.recipes import editor
 
 COMMAND = "patchpool-stage"
 _OURS = re.compile(rf"({COMMAND}|python -m patchpool\.project\.launch) ")
+_HEADING = re.compile(r"(?m)^((?: {0,2}#.*\n)*)((?:  )?[\w-]+:)")
 _OPENING = f"""\
 # A stage for each entry of params.yaml. It runs again when its parameters, its inputs or its
 # revision change. Add stages of your own anywhere: `patchpool upgrade` rewrites only those whose
@@ -27,8 +28,10 @@ _OPENING = f"""\
 def write_pipeline(root: Path, sections: Sections) -> None:
     file, yaml = root / "dvc.yaml", editor()
     yaml.indent(mapping=2, sequence=4, offset=2)
+    before = file.read_text("utf-8") if file.exists() else "vars: []\nstages: {}"
+    before = re.sub(r"\A# (A|One) stage for each entry.*\n(#.*\n)*", "", before)
     try:
-        pipeline = yaml.load(file) if file.exists() else yaml.load("vars: []\nstages: {}")
+        pipeline = yaml.load(before)
     except YAMLError as error:
         raise PatchpoolError(f"dvc.yaml is not valid YAML: {error}") from None
     stages, variables = pipeline["stages"], pipeline.setdefault("vars", [])
@@ -50,11 +53,17 @@ def write_pipeline(root: Path, sections: Sections) -> None:
     pipeline["vars"].append(empty)
     stages.fa.set_block_style()
     yaml.dump(pipeline, text := io.StringIO())
-    body = re.sub(r"\A(# (A|One) stage for each entry.*\n(#.*\n)*)?\n*", "", text.getvalue())
-    body = re.sub(r"\n+(?=  \w+:\n    (foreach|cmd):)|\n+(?=stages:)", "\n\n", body)
-    file.write_text(
-        f"{_OPENING}\n{body}".replace("stages:\n\n", "stages:\n"), "utf-8", newline="\n"
-    )
+    file.write_text(f"{_OPENING}\n{_tidy(text.getvalue(), before)}", "utf-8", newline="\n")
+
+
+def _tidy(text: str, before: str) -> str:
+    """A blank line before each stage, and the comment that stood there `before`.
+
+    The parser files that comment under the stage above, which may have been replaced.
+    """
+    comments = {key: comment for comment, key in _HEADING.findall(before)}
+    text = _HEADING.sub(lambda match: f"\n{comments.get(match[2], '')}{match[2]}", text)
+    return re.sub(r"\n{3,}", "\n\n", text).replace("stages:\n\n", "stages:\n").lstrip()
 
 
 def check_pipeline(root: Path, sections: Sections, only: Sequence[str] = ()) -> None:

@@ -62,7 +62,16 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             multiply(entries, times, Path(scratch, "images"))
             run(
-                scratch, "patchpool", "init", "project", "--images", "images", "--recipe", "regions"
+                scratch,
+                "patchpool",
+                "init",
+                "project",
+                "--images",
+                "images",
+                "--recipe",
+                "regions",
+                "--set",
+                "split.nested=false",
             )
             seconds, peaks = watch(Path(scratch, "project"), "classifiers@regions")
         print(f"\n{times * len(entries):,} images")

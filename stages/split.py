@@ -96,7 +96,7 @@ def _own(samples: Samples, settings: Settings) -> Split:
         )
     if copies := copies_across(samples.digests, train, test):
         log.warning(
-            "%d test images are copies of training images, which flatters the accuracy. The "
+            "Test photos with a copy in training flatter the accuracy, and there are %d. The "
             "report lists them. Remove them, or set `split.train_per_class` to draw a new split.",
             copies,
         )

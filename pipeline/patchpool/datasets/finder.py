@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from patchpool.datasets.names import clean
@@ -15,7 +16,6 @@ class Finder:
 
     def __init__(self, root: Path, photos: Iterable[Path]) -> None:
         self._root, self._photos = root, {os.path.normpath(photo): photo for photo in photos}
-        self._by_ending: dict[Steps, list[Path]] | None = None
 
     def candidates(self, typed: str, table: Path) -> list[Path]:
         """The photos that `typed` may mean in `table`. The closest kind of match comes alone."""
@@ -39,14 +39,17 @@ class Finder:
         return []
 
     def _ending_in(self, steps: Steps) -> list[Path]:
-        if self._by_ending is None:
-            self._by_ending = defaultdict(list)
-            for photo in self._photos.values():
-                *folders, name = self._steps(photo)
-                for last in {name, name.rpartition(".")[0] or name}:
-                    for skip in range(len(folders) + 1):
-                        self._by_ending[*folders[skip:], last].append(photo)
         return self._by_ending.get(steps, [])
+
+    @cached_property
+    def _by_ending(self) -> dict[Steps, list[Path]]:
+        index = defaultdict(list)
+        for photo in self._photos.values():
+            *folders, name = self._steps(photo)
+            for last in {name, name.rpartition(".")[0] or name}:
+                for skip in range(len(folders) + 1):
+                    index[*folders[skip:], last].append(photo)
+        return index
 
     def _steps(self, path: Path) -> Steps:
         return _spelling(path.parts[len(self._root.parts) :])

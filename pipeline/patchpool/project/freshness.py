@@ -6,12 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.inventory import md5
 from patchpool.photos.stamp import STAMP, current_stamp
 from patchpool.project.params import dataset_settings
 from patchpool.versioning.dvc import open_repo
-from patchpool.versioning.git import conflicts
+from patchpool.versioning.git import refuse_conflicts
 
 
 def out_of_date(root: Path, names: Sequence[str] | None = None) -> dict[str, list[str]]:
@@ -19,8 +18,7 @@ def out_of_date(root: Path, names: Sequence[str] | None = None) -> dict[str, lis
 
     DVC is asked once: about the stores `names`, such as `vectors/spm`, or else about all.
     """
-    if unresolved := conflicts(root):
-        raise PatchpoolError(f"Run `patchpool merge`, to resolve these:{bullets(unresolved)}")
+    refuse_conflicts(root)
     with open_repo(root) as repo:
         graph = repo.index.graph
         stages = {getattr(stage, "name", None): stage for stage in graph}

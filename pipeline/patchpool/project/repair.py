@@ -6,20 +6,18 @@ from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
-from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.folder import PhotoFolder
 from patchpool.photos.inventory import md5
 from patchpool.photos.originals import Originals
 from patchpool.project.params import load_params
 from patchpool.storage.store import Damaged, Store
-from patchpool.versioning.git import conflicts
+from patchpool.versioning.git import refuse_conflicts
 from patchpool.versioning.history import History
 
 
 def repair() -> Iterator[object]:
     """Check every store of the project. Yields what had to be removed."""
-    if unresolved := conflicts(Path()):
-        raise PatchpoolError(f"Run `patchpool merge`, to resolve these:{bullets(unresolved)}")
+    refuse_conflicts(Path())
     load_params()  # Says so if this is no project.
     for lock in (Path(".dvc/tmp/rwlock"), Path("dvc.lock")):
         if lock.exists() and not _is_mapping(lock):
@@ -39,7 +37,7 @@ def repair() -> Iterator[object]:
 def _evict_if_damaged(history: History, path: Path, version: str) -> None:
     files = history.files(version)
     if all(file.exists() for file in files.values()) and not _is_whole(path, files):
-        altered = [file for file in files.values() if md5(file) != file.parent.name + file.name]
+        altered = [file for file in files.values() if md5(file) != history.key(file)]
         # With none altered, DVC recorded the store when it was already damaged.
         for file in altered or [history.object(version)]:
             file.unlink(missing_ok=True)

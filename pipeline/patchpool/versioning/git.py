@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from patchpool.errors import PatchpoolError
+from patchpool.errors import PatchpoolError, bullets
 
 
 def git(folder: Path, *arguments: str, check: bool = False) -> bytes:
@@ -24,6 +24,11 @@ def conflicts(folder: Path) -> list[str]:
     """The files in `folder` that a merge has left unresolved."""
     names = git(folder, "diff", "--name-only", "--relative", "--diff-filter=U", "-z")
     return sorted(set(os.fsdecode(names).split("\0")[:-1]))
+
+
+def refuse_conflicts(folder: Path) -> None:
+    if unresolved := conflicts(folder):
+        raise PatchpoolError(f"Run `patchpool merge`, to resolve these:{bullets(unresolved)}")
 
 
 def sides(folder: Path, name: str) -> list[bytes]:

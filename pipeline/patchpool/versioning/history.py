@@ -23,7 +23,7 @@ Record = dict[str, Any]
 class History:
     def __init__(self, root: Path = Path()) -> None:
         self._root, self._cache = root, Cache(root)
-        self.object, self.files = self._cache.object, self._cache.files
+        self.object, self.key, self.files = self._cache.object, self._cache.key, self._cache.files
 
     def pull(self, folder: Path) -> None:
         """Check out the output that is or holds `folder`, if there is one."""

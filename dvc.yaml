@@ -140,7 +140,7 @@ stages:
   fusions:
     foreach: ${fusions}
     do:
-      cmd: patchpool-stage fusions --revision 2
+      cmd: patchpool-stage fusions --revision 3
       params: ['fusions.${key}']
       deps:
         - data/split/split.zarr
@@ -159,7 +159,7 @@ stages:
   classifiers:
     foreach: ${classifiers}
     do:
-      cmd: patchpool-stage classifiers --revision 2
+      cmd: patchpool-stage classifiers --revision 3
       params: ['classifiers.${key}']
       deps:
         - data/split/split.zarr
@@ -194,7 +194,7 @@ stages:
   maps:
     foreach: ${activations}
     do:
-      cmd: patchpool-stage maps --revision 1
+      cmd: patchpool-stage maps --revision 2
       deps: [data/dataset/images.zarr, 'data/descriptors/${key}.zarr']
       outs: ['data/findings/maps/${key}.zarr']
 

@@ -11,12 +11,16 @@ from patchpool.datasets.listing import Place
 from timing import machine_rates, run_race
 
 STEPS = "sift", "kmeans", "lsac", "gmm", "aggregates", "selection", "sketch", "svm"
-PARTS = "pipeline", *STEPS, "trees", "backbone", "backbone32", "gpu"
+PARTS = "best", "pipeline", *STEPS, "trees", "backbone", "backbone32", "gpu"
 
 
 def races(parts, images, scratch):
     entries = find_images(Place(path=str(images))).entries
     random.Random(0).shuffle(entries)
+    if "best" in parts:
+        from default_recipe import default_recipe_races
+
+        yield from default_recipe_races(entries, scratch)
     if "pipeline" in parts:
         from end_to_end import Trial
 

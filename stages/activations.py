@@ -1,32 +1,32 @@
 """Describe every image by a network's activations: at any scales, mirrored, and from closer up."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from annotated_types import Ge, Le, MaxLen
 from PIL import Image
 
-from patchpool.backbones.looks import Box, Look, centre_box, closer_box, same_area
+from patchpool.backbones.looks import Box, Look, Optics, centre_box, closer_box, same_area
+from patchpool.backbones.portable import Cut, Portable, Weights, portable
+from patchpool.backbones.runner import Runner, runner_for
 from patchpool.datasets.synthetic import generate
 from patchpool.engine.stage import Stage
-from patchpool.engine.step import Extractor
+from patchpool.engine.step import Extractor, Glance
 from patchpool.engine.values import Scales
 from patchpool.errors import PatchpoolError
-from patchpool.kernels.grids import View
+from patchpool.kernels.compression import mix_channels, to_steps
+from patchpool.kernels.float16 import narrow
+from patchpool.kernels.grids import Frame, Grid, View
 from patchpool.storage.weights import tuned_on, weights_path
 
 from .finetune import HELD_OUT_FOLD
 
-if TYPE_CHECKING:  # These need torch, which the SIFT recipes do without.
-    from patchpool.backbones.runner import Runner
-    from patchpool.backbones.trunk import Trunk, Weights
-
-_LEAST_SIDE = 64
 _TAILS = (0.05, 0.15, 0.25)  # The salience that each closer look leaves out on each side.
+_HALF_MAX = float(np.finfo(np.float16).max)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,11 +35,14 @@ class Settings:
     layer: str | int | None = None
     token_layer: str | int | None = None
     size: Annotated[int, Ge(64), Le(2048)] | None = None
-    framing: Literal["stretch", "crop", "keep"] = "stretch"
+    framing: Literal["stretch", "crop", "keep", "near"] = "stretch"
     scales: Scales = (1.0,)
     closer: Annotated[Sequence[Annotated[int, Ge(64), Le(2048)]], MaxLen(3)] = ()
     flip: bool = False
     precision: Literal["mixed", "float32"] = "mixed"
+    channels: Annotated[int, Ge(0)] | None = None
+    bits: Annotated[int, Ge(2), Le(8)] | None = None
+    salience: bool = False
 
 
 class Backbone(Extractor):
@@ -49,28 +52,50 @@ class Backbone(Extractor):
     needs = ("timm",)
     reads, offers, revision = ("images", "weights"), ("token",), 2
 
-    def __init__(self, settings: Any = None, weights: "Weights" = None) -> None:
+    def __init__(self, settings: Any = None, weights: Weights = None) -> None:
         super().__init__(settings)
         self.weights, self._expected = weights, None
 
     def describe(self, images: Sequence[Image.Image]) -> list[list[View]]:
-        runner, mirrors = self.runner, (False, True)[: 1 + self.settings.flip]
-        first = [self._whole(runner.trunk, image.convert("RGB")) for image in images]
-        views: list[list[View]] = [[[] for _ in mirrors] for _ in images]
+        return self.glance(images).complete(range(len(images)))
 
-        def add(looks: list[list[Look]], attends: bool = False) -> list[np.ndarray]:
-            """Add each image's looks to its views. Returns the salience of each one's first."""
-            passes = [(i, m, look) for i, own in enumerate(looks) for m in mirrors for look in own]
-            seen = runner([look._replace(mirrored=m) for _, m, look in passes], attends)
-            for (i, mirrored, _), (grid, _) in zip(passes, seen, strict=True):
-                views[i][mirrored].append(grid)
-            return [salience for _, salience in seen[:: len(passes) // len(looks)]]
+    def glance(self, images: Sequence[Image.Image]) -> Glance:
+        """The closer looks can wait."""
+        optics, sizes = self.runner.optics, [np.array(image.size) for image in images]
+        first = [
+            self._whole(optics, image.convert("RGB"), size)
+            for image, size in zip(images, sizes, strict=True)
+        ]
+        views, saliences = self._see(first, attends=bool(self.settings.closer))
 
-        saliences = add(first, attends=bool(self.settings.closer))
-        if self.settings.closer:
-            pairs = zip(first, saliences, strict=True)
-            add([self._closer(runner.trunk, looks[0], salience) for looks, salience in pairs])
-        return views
+        def complete(some: Sequence[int]) -> list[list[View]]:
+            looks = [self._closer(optics, first[at][0], sizes[at], saliences[at]) for at in some]
+            return [
+                [*map(list.__add__, views[at], closer)]
+                for at, closer in zip(some, self._see(looks)[0], strict=True)
+            ]
+
+        return Glance([list(map(self.standing_in, own)) for own in views], complete)
+
+    def standing_in(self, view: View) -> View:
+        return view[: len(self.settings.scales)] + view[:1] * len(self.settings.closer)
+
+    def trace(self, pixels: Any) -> View:
+        from patchpool.tracing.pixels import TracedNetwork, size_of
+
+        settings, network, size = self.settings, self._portable(), size_of(pixels)
+        is_padded = settings.framing == "crop" and network.optics.crop_mode == "border"
+        if settings.flip or is_padded or not network.graph:
+            raise NotImplementedError
+        looks, see = self._whole(network.optics, pixels, size), TracedNetwork(network)
+        seen = list(map(see, looks))
+        looks = self._closer(network.optics, looks[0], size, salience=seen[0][2])
+        seen += map(see, looks)
+        return [self._kept(Frame(0, 0, 0, 0), *maps) for maps in seen]
+
+    def about(self, *inputs: Any) -> dict[str, Any]:
+        early, late = len(self.settings.scales), len(self.settings.closer)
+        return {"late": list(range(early, early + late)), "runtime": self.runner.name}
 
     @property
     def density(self) -> float:
@@ -80,11 +105,9 @@ class Backbone(Extractor):
         return areas * (1 + self.settings.flip)
 
     @property
-    def runner(self) -> "Runner":
+    def runner(self) -> Runner:
         """The network is loaded when it is first needed."""
-        from patchpool.backbones.runner import runner_for
-
-        runner = runner_for(self._network(), self.weights, self.settings.precision)
+        runner = runner_for(self._cut(), self.weights, self.settings.precision)
         if self._expected not in (None, runner.digest):
             raise PatchpoolError(
                 f"The weights of {self.settings.backbone} are not those that made the "
@@ -104,13 +127,8 @@ class Backbone(Extractor):
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The weights, in full precision."""
-        from patchpool.backbones.trunk import Trunk
-
-        backbone, layer, token_layer, is_plain = self._network()
-        if self._expected:
-            self.identity()  # Refuses other weights.
-        return Trunk(backbone, layer, self.weights, token_layer, is_plain).arrays()
+        """The weights, in full precision, and the graph that runs them without torch."""
+        return self._portable().arrays()
 
     @classmethod
     def restore(cls, settings: Any, arrays: Mapping[str, np.ndarray], revision: int) -> Self:
@@ -133,9 +151,14 @@ class Backbone(Extractor):
             step.unseen_fold = HELD_OUT_FOLD
         extract(stage, step)
 
-    def _network(self) -> tuple[str, Any, Any, bool]:
+    def _cut(self) -> Cut:
         settings = self.settings
-        return settings.backbone, settings.layer, settings.token_layer, self.revision == 1
+        return Cut(settings.backbone, settings.layer, settings.token_layer, self.revision == 1)
+
+    def _portable(self) -> Portable:
+        if self._expected:
+            self.identity()  # Refuses other weights.
+        return portable(self._cut(), self.weights)
 
     @cached_property
     def _is_as_first(self) -> bool:
@@ -145,35 +168,62 @@ class Backbone(Extractor):
         parts: Any = (zip(*grids, strict=True) for grids in zip(then, now, strict=True))
         return all(np.array_equal(*both) for grid in parts for both in grid)
 
-    def _whole(self, trunk: "Trunk", image: Image.Image) -> list[Look]:
+    def _whole(self, optics: Optics, image: Any, whole: np.ndarray) -> list[Look]:
         side, framing = self.settings.size, self.settings.framing
-        box: Box = (0, 0, *image.size)
+        box = np.concatenate([0 * whole, whole])
         if side and framing == "crop":
-            box = centre_box(image, trunk.crop_share, trunk.crop_mode)
-        size = (
-            image.size if not side else same_area(box, side) if framing == "keep" else (side, side)
-        )
-        return [self._look(trunk, image, box, np.multiply(size, s)) for s in self.settings.scales]
+            box = centre_box(whole, optics.crop_share, optics.crop_mode)
+        size = self._size(box, side, is_square=framing in ("stretch", "crop")) if side else whole
+        return [self._look(optics, image, box, size * scale) for scale in self.settings.scales]
 
-    def _closer(self, trunk: "Trunk", whole: Look, salience: np.ndarray) -> list[Look]:
-        boxes = [closer_box(whole, salience, tail) for tail in _TAILS[: len(self.settings.closer)]]
-        return [
-            self._look(
-                trunk, whole.image, box, (side, side) if trunk.only_size else same_area(box, side)
-            )
-            for box, side in zip(boxes, self.settings.closer, strict=True)
-        ]
+    def _closer(
+        self, optics: Optics, first: Look, whole: np.ndarray, salience: np.ndarray
+    ) -> list[Look]:
+        looks = []
+        for side, tail in zip(self.settings.closer, _TAILS, strict=False):
+            box = closer_box(whole, first.box, salience, tail)
+            size = self._size(box, side, is_square=bool(optics.only_size))
+            looks.append(self._look(optics, first.image, box, size))
+        return looks
 
-    def _look(self, trunk: "Trunk", image: Image.Image, box: Box, size: Iterable[float]) -> Look:
-        """Sides are rounded to whole strides, so that the grid's cells tile the box exactly."""
-        least = -(-_LEAST_SIDE // trunk.stride)
-        width, height = (trunk.stride * max(round(side / trunk.stride), least) for side in size)
-        if trunk.only_size and {width, height} != {trunk.only_size}:
+    def _size(self, box: Box, side: int, is_square: bool) -> np.ndarray:
+        is_near = self.settings.framing == "near"
+        return np.full(2, side) if is_square else same_area(box, side, is_near)
+
+    def _look(self, optics: Optics, image: Any, box: Box, size: np.ndarray) -> Look:
+        size = optics.whole_strides(size)
+        if optics.only_size and not np.array_equal(size, [optics.only_size] * 2):
             raise PatchpoolError(
-                f"{self.settings.backbone} takes only squares of {trunk.only_size} pixels: set "
+                f"{self.settings.backbone} takes only squares of {optics.only_size} pixels: set "
                 "`size` and any `closer` to that, `scales` to [1] and `framing` to stretch or crop."
             )
-        resampling = (
-            trunk.resampling if self.settings.framing == "crop" else Image.Resampling.BICUBIC
+        look = Look(image, box, size)
+        return (
+            look._replace(resampling=optics.resampling) if self.settings.framing == "crop" else look
         )
-        return Look(image, box, (width, height), False, resampling)
+
+    def _see(
+        self, looks: list[list[Look]], attends: bool = False
+    ) -> tuple[list[list[View]], dict[int, np.ndarray]]:
+        """For each image: its views of its looks, and the salience of its first look."""
+        mirrors, saliences = (False, True)[: 1 + self.settings.flip], dict[int, np.ndarray]()
+        views: list[list[View]] = [[[] for _ in mirrors] for _ in looks]
+        owners = [at for at, own in enumerate(looks) for _ in mirrors for _ in own]
+        passes = [look._replace(mirrored=m) for own in looks for m in mirrors for look in own]
+        seen = self.runner(passes, attends or self.settings.salience)
+        for at, look, (values, token, salience) in zip(owners, passes, seen, strict=True):
+            grid = self._kept(look.frame(*salience.shape), values, token, salience)
+            views[at][look.mirrored].append(grid)
+            saliences.setdefault(at, salience)
+        return views, saliences
+
+    def _kept(self, frame: Frame, values: Any, token: Any, salience: Any) -> Grid:
+        """What is stored of one look, rounded as it is stored."""
+        settings, step = self.settings, None
+        if settings.channels is not None:
+            values = mix_channels(values, settings.channels)
+        if settings.bits and settings.channels != 0:
+            values, step = to_steps(values, settings.bits)
+        shares = narrow(salience / salience.max().clip(1e-30)) if settings.salience else None
+        values, token = (narrow(part.clip(-_HALF_MAX, _HALF_MAX)) for part in (values, token))
+        return Grid(values, frame, token, shares, step)

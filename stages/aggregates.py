@@ -1,4 +1,4 @@
-"""Fisher vectors, VLAD, and Zhang et al.'s VLAD-FV, which joins the two."""
+"""Fisher vectors, VLAD, and Zhang et al.'s VLAD-FV, which joins the two; or a covariance."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,19 +10,20 @@ import numpy as np
 
 from patchpool.engine.data import Data
 from patchpool.engine.step import Entry, Step
+from patchpool.kernels.covariance import covariance_root, upper_half
 from patchpool.kernels.fisher import fisher_vector
 from patchpool.kernels.gmm import Moments
 from patchpool.kernels.grids import View
 from patchpool.kernels.normalise import unit_length
 from patchpool.kernels.vlad import vlad_vector, word_sums
-from patchpool.runtime.devices import in_turn
+from patchpool.runtime.devices import in_turn, to_host
 
 from .dictionaries import Dictionary
 
 
 @dataclass(kw_only=True, eq=False)
 class Settings:
-    encoding: Literal["fisher", "vlad", "vlad_fv"] = "vlad_fv"
+    encoding: Literal["fisher", "vlad", "vlad_fv", "covariance"] = "vlad_fv"
     balance: bool = False
 
 
@@ -31,6 +32,8 @@ class Aggregator(Step):
     reads, writes, offers = ("descriptors", "dictionary"), "vectors", ("blocks",)
 
     def transform(self, view: View, dictionary: Dictionary) -> np.ndarray:
+        if self.settings.encoding == "covariance":
+            return in_turn(dictionary.device_for(view), partial(_covariance, view, dictionary))
         clusters, moments = in_turn(
             dictionary.device_for(view), partial(self._sum, view, dictionary)
         )
@@ -57,10 +60,20 @@ class Aggregator(Step):
         """How many descriptor-long blocks each part of the vector has."""
         words = len(dictionary.centres)
         parts = {"vlad": [words], "fisher": [2 * words], "vlad_fv": [words, 2 * words]}
-        return {"blocks": parts[self.settings.encoding]}
+        return {"blocks": parts.get(self.settings.encoding, [])}
 
     @classmethod
     def check(cls, settings: Any, reads: Mapping[str, Entry]) -> str | None:
-        if settings.encoding != "vlad" and reads["dictionary"].settings.method != "gmm":
+        if (
+            settings.encoding in ("fisher", "vlad_fv")
+            and reads["dictionary"].settings.method != "gmm"
+        ):
             return f"Fisher vectors need `method: gmm` in {reads['dictionary']}"
         return None
+
+
+def _covariance(view: View, dictionary: Dictionary) -> np.ndarray:
+    """Of the descriptors as the dictionary prepares them. Its words are not used."""
+    parts = [(to_host(points), to_host(weights)) for points, weights, _ in dictionary.prepare(view)]
+    points, weights = map(np.concatenate, zip(*parts, strict=True))
+    return unit_length(upper_half(covariance_root(points, weights)))

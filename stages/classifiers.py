@@ -1,24 +1,28 @@
 """Train a linear classifier on each split, and measure it on that split's test images."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
-from typing import Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from annotated_types import Ge, Lt
 
 from patchpool.engine.data import Data, Labels
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
 from patchpool.engine.values import Positive
-from patchpool.kernels.float16 import widen
-from patchpool.kernels.problem import Problem
-from patchpool.kernels.validation import Training, Trial, choose, softmax
-from patchpool.runtime.progress import track
+from patchpool.kernels import certainty
+from patchpool.kernels.certainty import CHECK, SURE, UNKNOWN
+from patchpool.kernels.float16 import narrow, widen
+from patchpool.kernels.heads import Head, Recipe, fit_head, with_unlabelled
+from patchpool.kernels.validation import softmax
+from patchpool.runtime import parallel
 from patchpool.storage.learned import write_split
 from patchpool.storage.splits import Splits
 
 _CANDIDATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+_FEW_LABELS = 8  # In the usual class. With more, unlabelled images add nothing.
+_MOST_EXEMPLARS = 5000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -27,11 +31,22 @@ class Settings:
     C: Positive | Literal["auto"] = 1.0
     recalibrate: bool = False
     flips: bool = True
+    closer: Literal["unsure", "always"] = "unsure"
+    unlabelled: Literal["auto", "ignore"] = "auto"
+    sure: Annotated[float, Ge(0.5), Lt(1)] = 0.98
+
+
+class Answers(NamedTuple):
+    probabilities: np.ndarray
+    """(n, classes)"""
+    status: np.ndarray
+    """(n,): positions in `STATUSES`."""
+    sketches: np.ndarray
 
 
 class Classifier(Step):
     Settings = Settings
-    reads, writes, offers, revision = ("vectors",), "classifiers", ("findings",), 2
+    reads, writes, offers, revision = ("vectors",), "classifiers", ("findings",), 3
     uses_labels = True
     dvc = {
         "deps": ["data/dataset/labels.zarr"],
@@ -65,45 +80,78 @@ class Classifier(Step):
     sharpness: np.ndarray
     """(): probabilities are the softmax of the scores times this."""
 
+    early: np.ndarray | None = None
+    """(dimension,): which values need no closer look, if only some do."""
+    early_weights: np.ndarray | None = None
+    early_biases: np.ndarray | None = None
+    """A classifier on those values alone, with its sharpness built in."""
+    enough: np.ndarray | None = None
+    """(): its answer stands if it leads by this much."""
+    sure_score: np.ndarray | None = None
+    """(): answers are sure from this probability on."""
+    exemplars: np.ndarray | None = None
+    """(training images, at most 1,024): sketches of their early values."""
+    strange: np.ndarray | None = None
+    """(): an image is unknown beyond this squared distance from every exemplar."""
+
     def fit(self, labels: Labels, vectors: Data) -> None:
-        """An image's views share its label and fold. Leaves each image's probabilities from the
-        fold that held it out in `_held_out`, which is not stored."""
-        Cs = _CANDIDATES if self.settings.C == "auto" else (self.settings.C,)
+        """An image's views share its label and fold. Leaves in `_head` what is not stored, such as
+        each image's probabilities from the fold that held it out."""
+        stacked = vectors.stack()
+        head = self._with_unlabelled(self._fit_head(labels, stacked), labels, stacked)
+        self.weights, self.biases = head.weights, head.biases
+        self.C, self.sharpness = np.asarray(head.C), np.asarray(head.sharpness)
+        parts = vectors.about.get("parts", [])
+        if len({is_late for _, is_late in parts}) == 2 and labels.classes > 1:
+            self.early = np.concatenate([np.full(length, not late) for length, late in parts])
+            head = self._fit_early(head, labels, stacked)
 
-        def trials(folds: Iterable[int], training: Callable[[int], Training]) -> Iterator[Trial]:
-            for fold in track(folds, "cross-validation"):
-                yield (out := labels.folds == fold), training(fold).score(out, Cs)
-
-        def refitted(fold: int) -> Training:
-            return self._training(labels, self._rows(*labels.inputs_without(fold)))
-
-        results = []
-        if labels.fair_folds:
-            results.append(choose(Cs, trials(labels.fair_folds, refitted), labels.values))
-        training = self._training(labels, rows := self._rows(vectors))
-        if rest := np.setdiff1d(labels.folds, labels.fair_folds).tolist():
-            Cs = (results[0].choice,) if results else Cs
-            results.append(choose(Cs, trials(rest, lambda fold: training), labels.values))
-        self.C, self.sharpness = np.asarray(results[0].choice), np.asarray(results[0].sharpness)
-        self._held_out = np.zeros((len(vectors), labels.classes), np.float32)
-        for result in results:
-            self._held_out[result.judged] = result.probabilities
-
-        [solution] = training.solve(training.members, training.balance, [results[0].choice])
-        weights, biases = solution.hyperplanes(rows)
-        scale, shift = training.recalibration(solution.scores, training.balance > 0)
-        self.weights, self.biases = weights * scale, (biases[:, None] * scale + shift)[:, 0]
+        is_fair = np.isin(labels.folds, labels.fair_folds or labels.folds)
+        fair = is_fair & head.held_out.any(axis=1) & labels.can_be_judged
+        chances, truth = head.held_out[fair], labels.values[fair]
+        right = chances.argmax(axis=1) == truth
+        self.sure_score = np.asarray(
+            certainty.sure_threshold(chances.max(axis=1), right, self.settings.sure)
+        )
+        some = np.arange(len(stacked))[:: -(-len(stacked) // _MOST_EXEMPLARS)]
+        self.exemplars = narrow(
+            np.concatenate(list(map(self._sketch, Data.of(stacked)[some].batches())))
+        )
+        self.strange = np.asarray(
+            certainty.strange_threshold(widen(self.exemplars), labels.folds[some])
+        )
+        self._head = head
 
     def scores(self, vectors: Data) -> np.ndarray:
-        """Scores (n, classes), averaged over each image's views."""
-        stream, found = iter(vectors), [np.empty((0, len(self.biases)), np.float32)]
-        while batch := list(islice(stream, 64)):
-            views = np.array(batch)[:, : None if self.settings.flips else 1]
-            found.append(widen(views).mean(axis=1) @ self.weights.T + self.biases)
-        return np.concatenate(found)
+        """Scores (n, classes) from all looks, averaged over each image's views."""
+        return self._each(vectors, lambda batch: self._mean(batch) @ self.weights.T + self.biases)
 
     def probabilities(self, vectors: Data) -> np.ndarray:
-        return softmax(self.sharpness * self.scores(vectors))
+        return self._each(vectors, lambda batch: self._probabilities(self._mean(batch)))
+
+    def needs_more(self, vectors: Data) -> np.ndarray:
+        """For which images the first look is not enough. Only early values are read."""
+        return self._each(vectors, lambda batch: self._first_look(self._mean(batch))[1]).ravel()
+
+    def answers(self, vectors: Data) -> Answers:
+        def answer(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self._probabilities(self._mean(batch)), self._sketch(batch)
+
+        found = parallel.imap(answer, self._batches(vectors))
+        chances, sketches = map(np.concatenate, zip(*found, strict=True))
+        status = np.full(len(chances), CHECK, np.int8)
+        if self.exemplars is not None and len(self.biases) > 1:  # Early models have none.
+            status[chances.max(axis=1) >= self.sure_score] = SURE
+            distances = certainty.nearest_distances(sketches, widen(self.exemplars))
+            status[distances > self.strange] = UNKNOWN
+        return Answers(chances, status, sketches)
+
+    def trace(self, vector: Any, glanced: Any) -> Any:
+        """`glanced` is the vector with stand-ins for the grids that can wait."""
+        if self.early is None or self.enough == np.inf:
+            return self._whole_look(vector)
+        first = self._early_look(glanced[np.flatnonzero(self.early)])
+        return np.where(certainty.lead(first) < self.enough, self._whole_look(vector), first)
 
     @classmethod
     def run(cls, stage: Stage) -> None:
@@ -117,7 +165,7 @@ class Classifier(Step):
 
         def test(split: int, step: Classifier, inputs: list[Data]) -> None:
             chances = np.zeros((len(splits.labels), len(splits.classes)), np.float32)
-            chances[splits.train(split).samples] = step._held_out
+            chances[splits.train(split).samples] = step._head.held_out
             chances[splits.test(split).samples] = step.probabilities(
                 inputs[0][splits.test(split).images]
             )
@@ -133,10 +181,71 @@ class Classifier(Step):
         sealed = findings.seal(dimension=store.array("weights").shape[2])
         write_results(stage.results, sealed, splits, stage.open("labels", shapes_output=False))
 
-    def _rows(self, vectors: Data) -> np.ndarray:
-        stacked = vectors.stack()
-        return (stacked if self.settings.flips else stacked[:, :1]).reshape(-1, stacked.shape[2])
-
-    def _training(self, labels: Labels, rows: np.ndarray) -> Training:
+    def _fit_head(self, labels: Labels, stacked: np.ndarray, columns: Any = slice(None)) -> Head:
         settings = self.settings
-        return Training(Problem.of(rows), labels.values, settings.method, settings.recalibrate)
+
+        def rows(views: np.ndarray) -> np.ndarray:
+            used = views[:, : None if settings.flips else 1, columns]
+            return used.reshape(-1, used.shape[2])
+
+        Cs = _CANDIDATES if settings.C == "auto" else (settings.C,)
+        return fit_head(
+            Recipe(settings.method, Cs, settings.recalibrate),
+            *(rows(stacked), labels.values, labels.folds, labels.fair_folds),
+            rows_without=lambda fold: rows(labels.inputs_without(fold)[0].stack()),
+        )
+
+    def _with_unlabelled(self, head: Head, labels: Labels, stacked: np.ndarray) -> Head:
+        are_few = 2 <= np.median(np.bincount(labels.values)) < _FEW_LABELS
+        is_open = labels.can_be_judged and not labels.fair_folds
+        if self.settings.unlabelled == "auto" and are_few and is_open:
+            for others in (data for data in labels.unlabelled() if len(data) > len(stacked)):
+                rows = np.concatenate([stacked[:, 0], others.stack()[:, 0]])
+                return with_unlabelled(
+                    head, self.settings.method, rows, labels.values, labels.folds
+                )
+        return head
+
+    def _fit_early(self, head: Head, labels: Labels, stacked: np.ndarray) -> Head:
+        """Returns `head` with the held-out answers that stopping early would give."""
+        first, judged = self._fit_head(labels, stacked, self.early), head.held_out.any(axis=1)
+        self.early_weights = np.float32(first.sharpness) * first.weights
+        self.early_biases = np.float32(first.sharpness) * first.biases
+        self.enough = np.asarray(np.inf)
+        if self.settings.closer == "unsure" and not head.unlabelled:
+            self.enough[()] = certainty.enough_threshold(
+                first.held_out[judged], head.held_out[judged]
+            )
+        stops = certainty.lead(first.held_out) >= self.enough
+        return head._replace(held_out=np.where(stops[:, None], first.held_out, head.held_out))
+
+    def _each(self, vectors: Data, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.concatenate(list(map(work, self._batches(vectors))))
+
+    def _batches(self, vectors: Data) -> Iterable[np.ndarray]:
+        return vectors.batches() if len(vectors) else [np.empty((0, 1, self.weights.shape[1]))]
+
+    def _mean(self, batch: np.ndarray) -> np.ndarray:
+        return widen(batch[:, : None if self.settings.flips else 1]).mean(axis=1)
+
+    def _sketch(self, batch: np.ndarray) -> np.ndarray:
+        return certainty.sketch(
+            widen(batch[:, 0] if self.early is None else batch[:, 0, self.early])
+        )
+
+    def _first_look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its probabilities, and whether each image needs more than that."""
+        if self.early is None:
+            return np.zeros((len(rows), 1), np.float32), np.ones(len(rows), bool)
+        chances = self._early_look(rows[:, self.early])
+        return chances, certainty.lead(chances) < self.enough
+
+    def _early_look(self, values: np.ndarray) -> np.ndarray:
+        return softmax(values @ np.transpose(self.early_weights) + self.early_biases)
+
+    def _whole_look(self, rows: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * (rows @ self.weights.T + self.biases))
+
+    def _probabilities(self, rows: np.ndarray) -> np.ndarray:
+        first, needs_more = self._first_look(rows)
+        return np.where(needs_more[:, None], self._whole_look(rows), first)

@@ -1,15 +1,15 @@
 """How descriptors are prepared for encoding, and the visual words learned from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Gt, Le, MinLen
 
 from patchpool.engine.data import Data, Labels
-from patchpool.engine.step import Step
+from patchpool.engine.step import Entry, Step
 from patchpool.engine.values import Count, Seed
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.gmm import Mixture, fit_mixture
@@ -77,6 +77,10 @@ class Dictionary(Step):
     means: np.ndarray | None = None
     variances: np.ndarray | None = None
 
+    @classmethod
+    def check(cls, settings: Any, reads: Mapping[str, Entry]) -> str | None:
+        return lacks_values(reads["descriptors"])
+
     def fit(self, labels: Labels, images: Data) -> None:
         """Learn from an equal share of every image's descriptors."""
         settings = self.settings
@@ -129,6 +133,12 @@ class Dictionary(Step):
             scaled = beside(self.settings.coordinates * places, values)
             values = namespace(values).concatenate([values, scaled], axis=1)
         return values
+
+
+def lacks_values(descriptors: Entry) -> str | None:
+    if getattr(descriptors.settings, "channels", None) == 0:
+        return f"{descriptors} keeps only its tokens; remove its `channels: 0`"
+    return None
 
 
 def _device(settings: Settings, view: View) -> str:

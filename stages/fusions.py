@@ -1,7 +1,7 @@
 """Join two encodings, with the weights that cross-validate best."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -9,62 +9,101 @@ from annotated_types import Ge, Le
 from patchpool.engine.data import Data, Labels
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
+from patchpool.kernels.float16 import widen
 from patchpool.kernels.problem import Problem, gram
-from patchpool.kernels.validation import Training, choose
+from patchpool.kernels.validation import Training, average, validate
 from patchpool.runtime import parallel
 
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
-_MOST_IMAGES = 4000  # Enough to choose one number by, and the Gram matrices stay small.
-_C = 3.0
+_MOST_IMAGES = 2000  # Enough to choose one number by, and the Gram matrices stay small.
+_C = {False: 3.0, True: 10.0}  # By whether the parts are standardised.
 
 
 @dataclass(kw_only=True, eq=False)
 class Settings:
     share: Annotated[float, Ge(0), Le(1)] | Literal["auto"] = "auto"
     judge: Literal["svm", "lda"] = "svm"
+    standardise: bool = False
 
 
 class Fusion(Step):
     Settings = Settings
-    reads, writes, revision = ("vectors", "other"), "vectors", 2
-    is_refitted = False  # One number of seven is too little to flatter the training images.
+    reads, writes, revision = ("vectors", "other"), "vectors", 3
+    is_refitted = False  # One number is too little to flatter the training images.
+    is_stored = False
 
     share: np.ndarray
     """(): the second encoding's share of the squared length. At 0 it drops out; at 1 the first."""
+    first_centre: np.ndarray | None = None
+    second_centre: np.ndarray | None = None
+    """Each encoding's mean over the training images."""
+    spreads: np.ndarray | None = None
+    """(2,): each encoding's root mean square distance from its mean."""
 
     def fit(self, labels: Labels, first: Data, second: Data) -> None:
-        if self.settings.share != "auto":
-            self.share = np.asarray(float(self.settings.share))
+        settings, labels = self.settings, labels[some := _judges(labels.values)]
+        is_chosen = settings.share == "auto" and labels.can_be_judged
+        self.share = np.asarray(0.5 if settings.share == "auto" else float(settings.share))
+        is_read = settings.standardise or (is_chosen and not labels.fair_folds)
+        parts = [part[some].stack()[:, 0] for part in (first, second) if is_read]
+        if settings.standardise:
+            centres = [part.mean(axis=0, dtype=np.float32) for part in parts]
+            squares = [
+                np.mean([np.vecdot(gap := widen(row) - centre, gap) for row in part])
+                for part, centre in zip(parts, centres, strict=True)
+            ]
+            self.first_centre, self.second_centre = centres
+            self.spreads = np.sqrt([square or 1 for square in squares], dtype=np.float32)
+        if not is_chosen:
             return
-        labels = labels[some := _judges(labels.values)]
-
-        def grams(*parts: Data) -> list[np.ndarray]:
-            return [gram(part.stack()[:, 0]) for part in parts]
 
         def trial(fold: int, one: np.ndarray, two: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             def scores(share: float) -> np.ndarray:
                 problem = Problem((1 - share) * one + share * two + 1, is_gram=True)
-                return Training(problem, labels.values, self.settings.judge).score(out, [_C])[0]
+                training = Training(problem, labels.values, settings.judge)
+                return training.score(out, [_C[settings.standardise]])[0]
 
             out = labels.folds == fold
             return out, np.array(list(parallel.imap(scores, _SHARES)))
 
         if labels.fair_folds:
-            trials = [trial(f, *grams(*labels.inputs_without(f))) for f in labels.fair_folds]
+            trials = [
+                trial(fold, *self._grams(*(p.stack()[:, 0] for p in labels.inputs_without(fold))))
+                for fold in labels.fair_folds
+            ]
         else:
-            both = grams(first[some], second[some])
+            both = self._grams(*parts)
             trials = [trial(fold, *both) for fold in np.unique(labels.folds)]
-        self.share = np.asarray(choose(_SHARES, trials, labels.values).choice)
+        self.share = np.asarray(average(validate(_SHARES, trials, labels.values)))
 
     def transform(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        share = np.float32(self.share)
-        return np.concatenate([np.sqrt(1 - share) * first, np.sqrt(share) * second])
+        scales = np.sqrt(np.array([1 - self.share, self.share], np.float32))
+        first, second = self._standardised(first, second)
+        return np.concatenate([scales[0] * first, scales[1] * second])
+
+    trace = transform
+
+    def about(self, first: Data, second: Data) -> dict[str, Any]:
+        if "parts" in first.about and "parts" in second.about:
+            return {"parts": first.about["parts"] + second.about["parts"]}
+        return {}
 
     @classmethod
     def run(cls, stage: Stage) -> None:
         from patchpool.engine.stores import run_step
 
-        print(f"{stage.address}: `other` gets the shares {run_step(stage).read('share').tolist()}")
+        share = run_step(stage).read("share").mean()
+        print(f"{stage.address}: `other` gets a share of {share:.2f}")
+
+    def _standardised(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
+        if self.spreads is None:
+            return [first, second]
+        centres: Any = self.first_centre, self.second_centre
+        parts = zip((first, second), centres, self.spreads, strict=True)
+        return [(widen(part) - centre) / spread for part, centre, spread in parts]
+
+    def _grams(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
+        return list(map(gram, self._standardised(first, second)))
 
 
 def _judges(labels: np.ndarray) -> np.ndarray:

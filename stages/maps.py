@@ -13,14 +13,16 @@ _SHOWN = 6
 
 class Maps(Step):
     follows, reads = "activations", ("images", "descriptors")
-    writes, offers = "findings/maps", ("findings",)
+    writes, offers, revision = "findings/maps", ("findings",), 2
 
     @classmethod
     def run(cls, stage: Stage) -> None:
         images, descriptors = Images(stage.open("images")), Grids(stage.open("descriptors"))
         some = range(len(images))[:_SHOWN]  # Their order is that of a hash: this is a fair draw.
         pairs = zip(images.read(some), descriptors.read(some), strict=True)
-        stage.draft.put(
-            "panels", np.array([map_panel(image, views[0][0]) for image, views in pairs])
+        stage.draft.put("panels", np.array([map_panel(image, views[0]) for image, views in pairs]))
+        settings = stage.open("descriptors").attrs["settings"]
+        heat = "" if settings.get("channels") == 0 else "activations"
+        stage.seal(
+            heat="attention" if settings.get("salience") else heat, closer=settings["closer"]
         )
-        stage.seal()

@@ -11,6 +11,7 @@ from PIL import Image
 from patchpool.engine.step import Extractor
 from patchpool.engine.values import Count, Scales
 from patchpool.kernels.colour import colour_statistics
+from patchpool.kernels.compression import coarser_bytes
 from patchpool.kernels.grids import Frame, Grid, View
 from patchpool.kernels.sift import dense_sift, gaussian_sift
 
@@ -24,6 +25,7 @@ class Settings:
     window: Literal["flat", "gaussian"] = "flat"
     scales: Scales = (1.0,)
     flip: bool = False
+    bits: Annotated[int, Ge(2), Le(8)] = 8
 
     def __post_init__(self) -> None:
         if self.patch % 4:
@@ -62,4 +64,4 @@ class Sift(Extractor):
         height, width = pixels.shape[:2]
         centre = 1.5 * size + 0.5
         frame = Frame(centre / width - 0.5, centre / height - 0.5, step / width, step / height)
-        return Grid(values, frame)
+        return Grid(coarser_bytes(values, self.settings.bits), frame)

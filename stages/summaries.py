@@ -1,4 +1,4 @@
-"""Vectors that need no dictionary: a backbone's own token, the mean, or bilinear pooling."""
+"""Vectors that need no dictionary: a backbone's own token, the mean, or second moments."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,15 +10,19 @@ from annotated_types import Ge, MinLen
 from patchpool.engine.data import Data
 from patchpool.engine.step import Entry, Step
 from patchpool.errors import PatchpoolError
+from patchpool.kernels.covariance import covariance_root, upper_half
 from patchpool.kernels.float16 import widen
 from patchpool.kernels.grids import Grid, View
 from patchpool.kernels.normalise import signed_root, unit_length
 
+from .dictionaries import lacks_values
+
 
 @dataclass(kw_only=True, eq=False)
 class Settings:
-    pooling: Literal["token", "mean", "bilinear"] = "token"
+    pooling: Literal["token", "mean", "bilinear", "covariance"] = "token"
     grids: Annotated[Sequence[Annotated[int, Ge(0)]], MinLen(1)] | None = None
+    apart: bool = False
 
 
 class Summariser(Step):
@@ -27,8 +31,10 @@ class Summariser(Step):
 
     @classmethod
     def check(cls, settings: Any, reads: Mapping[str, Entry]) -> str | None:
-        if settings.pooling == "token" and "token" not in reads["descriptors"].kind.offers:
-            return "only a backbone has a token; set `pooling` to mean or bilinear"
+        if settings.pooling != "token":
+            return lacks_values(reads["descriptors"])
+        if "token" not in reads["descriptors"].kind.offers:
+            return "only a backbone has a token; set `pooling` to mean, bilinear or covariance"
         return None
 
     def apply(self, descriptors: Data) -> Iterator[Any]:
@@ -36,21 +42,36 @@ class Summariser(Step):
         return super().apply(descriptors.tokens() if is_enough else descriptors)
 
     def transform(self, view: View) -> np.ndarray:
-        """The mean of the chosen grids' unit summaries, at unit length."""
-        chosen = self.settings.grids or range(len(view))
-        if max(chosen) >= len(view):
+        """The chosen grids' unit summaries, averaged or side by side, at unit length."""
+        parts = [unit_length(self._summarise(view[at])) for at in self._chosen(view)]
+        return unit_length(np.concatenate(parts) if self.settings.apart else sum(parts))
+
+    def trace(self, view: View) -> Any:
+        if self.settings.pooling == "bilinear":
+            raise NotImplementedError
+        return self.transform(view)
+
+    def about(self, descriptors: Data) -> dict[str, Any]:
+        """`parts` has each stretch of the vector: its length, and whether its grids come late."""
+        [[view, *_]], [views] = descriptors[:1], self.apply(descriptors[:1])
+        late = [at in descriptors.about.get("late", ()) for at in self._chosen(view)]
+        late = late if self.settings.apart else [any(late)]
+        return {"parts": [[views.shape[1] // len(late), is_late] for is_late in late]}
+
+    def _chosen(self, view: View) -> Sequence[int]:
+        if max(chosen := self.settings.grids or range(len(view))) >= len(view):
             raise PatchpoolError(f"`grids` counts from 0, and these descriptors have {len(view)}.")
-        return unit_length(sum(unit_length(self._summarise(view[at])) for at in chosen))
+        return chosen
 
     def _summarise(self, grid: Grid) -> np.ndarray:
         if self.settings.pooling == "token":
             if grid.token is None:
                 raise PatchpoolError("Only a backbone has a token: use `pooling: mean` for SIFT.")
             return widen(grid.token)
-        points = widen(grid.values).reshape(-1, grid.values.shape[2])
+        points = widen(grid.values).reshape(-1, grid.values.shape[-1])
         if self.settings.pooling == "mean":
             return points.mean(axis=0)
-        # The matrix is symmetric, so half of it, scaled, gives the same inner products.
-        rows, columns = np.triu_indices(points.shape[1])
-        products = signed_root((points.T @ points)[rows, columns])
-        return products * np.where(rows == columns, np.float32(1), np.float32(2**0.5))
+        if self.settings.pooling == "bilinear":
+            return upper_half(signed_root(points.T @ points))
+        salience = np.ones_like(points.sum(1)) if grid.salience is None else widen(grid.salience)
+        return upper_half(covariance_root(points, np.sqrt(salience.reshape(-1))))

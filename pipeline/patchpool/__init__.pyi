@@ -14,6 +14,7 @@ from .estimators import Summary as Summary
 from .estimators import VladFv as VladFv
 from .kernels.grids import Frame as Frame
 from .kernels.grids import Grid as Grid
+from .model import Answer as Answer
 from .model import Model as Model
 from .model import load as load
 from .project.browsing import Project as Project

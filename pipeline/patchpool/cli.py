@@ -4,6 +4,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+ModelFile = Annotated[Path, Argument(metavar="FILE", help="An exported model.")]
 OwnSteps = Annotated[
     list[Path] | None,
     Option("--step", metavar="FILE", help="A step of your own that the model needs. It is run."),
@@ -139,8 +141,12 @@ def results() -> None:
 
 @app.command()
 def export(
-    classifier: Annotated[str, Argument(help="An entry of `classifiers` in params.yaml.")],
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
+    classifier: Annotated[
+        str, Argument(help="An entry of `classifiers` in params.yaml, or vectors/NAME.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The file to write. NAME.onnx gives ONNX.")
+    ],
     refit: Annotated[
         bool, Option("--refit", help="Learn again from all labelled images, test images too.")
     ] = False,
@@ -151,38 +157,77 @@ def export(
     Example:
       patchpool export best -o birds.model --refit
     """
-    from patchpool.model import is_model
     from patchpool.project.export import export_model
+    from patchpool.report.info import info_in
 
-    _spare(output, is_model, "a patchpool model")
+    _spare(output, info_in, "a patchpool model")
     export_model(Path(), classifier, refit).save(output)
     print(f"Wrote {output}")
 
 
 @app.command()
+def info(model: ModelFile) -> None:
+    """Show a model's classes, its accuracy, and how it was made."""
+    from patchpool.report.info import describe, info_in
+
+    print(describe(info_in(model)))
+
+
+@app.command()
 def predict(
-    model: Annotated[Path, Argument(metavar="FILE", help="An exported model.")],
+    model: ModelFile,
     images: Annotated[list[Path], Argument(metavar="IMAGE_OR_FOLDER...")],
     top: Annotated[int, Option("--top-k", "-k", min=1, help="Rows for each image.")] = 1,
     as_json: Annotated[bool, Option("--json", help="A JSON object for each row.")] = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
     steps: OwnSteps = None,
 ) -> None:
-    """Label images: prints path, label and probability as CSV.
+    """Label images: prints path, label, score and status as CSV.
 
     \b
     Examples:
-      patchpool predict birds.model ~/photos/new > labels.csv
+      patchpool predict birds.model ~/photos/new -o answers.csv
       patchpool predict birds.model gull.jpg --top-k 3 --json
     """
     from patchpool.model import load
-    from patchpool.report.predictions import write_predictions
+    from patchpool.report.predictions import Photos, are_predictions, write_predictions
 
-    write_predictions(load(model, steps or []), images, sys.stdout, top, as_json)
+    if output:
+        _spare(output, are_predictions, "an earlier table of predictions")
+    loaded, photos = load(model, steps or []), Photos(images)
+    with ExitStack() as stack:
+        opened = output and output.open("w", encoding="utf-8", errors="surrogateescape", newline="")
+        write_predictions(
+            loaded, photos, stack.enter_context(opened) if opened else sys.stdout, top, as_json
+        )
+    photos.report_problems()
+
+
+@app.command()
+def embed(
+    model: ModelFile,
+    images: Annotated[list[Path], Argument(metavar="IMAGE_OR_FOLDER...")],
+    output: Annotated[Path, Option("--output", "-o", help="The .npz file to write.")],
+    steps: OwnSteps = None,
+) -> None:
+    """Write a vector for each image: the arrays `paths` and `vectors`.
+
+    \b
+    Example:
+      patchpool embed birds.model ~/photos/new -o vectors.npz
+    """
+    from patchpool.model import load
+    from patchpool.report.predictions import Photos, are_vectors, write_vectors
+
+    _spare(output, are_vectors, "an earlier file of vectors")
+    write_vectors(load(model, steps or []), photos := Photos(images), output)
+    print(f"Wrote {output}")
+    photos.report_problems()
 
 
 @app.command()
 def explain(
-    model: Annotated[Path, Argument(metavar="FILE", help="An exported model.")],
+    model: ModelFile,
     image: Annotated[Path, Argument()],
     output: Annotated[Path, Option("--output", "-o", help="The PNG file to write.")],
     cells: Annotated[
@@ -205,12 +250,14 @@ def explain(
     print(f"{found.label}: {found.probability:.0%}. Wrote {output}")
 
 
-def _spare(output: Path, is_ours: Callable[[Path], bool], kind: str) -> None:
+def _spare(output: Path, is_ours: Callable[[Path], object], kind: str) -> None:
     """Refuse to replace a file that the same command did not write."""
-    if output.exists() and not (
-        output.is_file() and (not output.stat().st_size or is_ours(output))
-    ):
-        raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
+    with suppress(ValueError):
+        if not output.exists() or (
+            output.is_file() and (not output.stat().st_size or is_ours(output))
+        ):
+            return
+    raise PatchpoolError(f"{output} exists and is not {kind}. Choose another name.")
 
 
 @app.command()

@@ -174,7 +174,8 @@ class Tuning:
         return vectors
 
     def _pixels(self, rows: np.ndarray, mirrored: np.ndarray | None = None) -> torch.Tensor:
-        side = max(1, round(self.settings.size / self.trunk.stride)) * self.trunk.stride
+        stride = self.trunk.optics.stride
+        side = max(1, round(self.settings.size / stride)) * stride
         resized = (image.convert("RGB").resize((side, side)) for image in self._load(rows))
         pixels = np.stack([np.asarray(image) for image in resized])
         if mirrored is not None:

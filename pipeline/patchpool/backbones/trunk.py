@@ -1,23 +1,20 @@
 """A pretrained network, cut off after one layer."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import xxhash
 from PIL import Image
 
+from patchpool.backbones.looks import Optics
 from patchpool.backbones.networks import create_network, load_weights, nn, timm, torch
+from patchpool.backbones.portable import Weights, digest_of
 from patchpool.errors import PatchpoolError
 
 Tensor = torch.Tensor
-Weights = Path | Mapping[str, np.ndarray] | None
-"""A file, arrays by name, or None for the backbone's published weights."""
-
 Result = TypeVar("Result")
 _MOST_PREFIXES = 16  # Class tokens and registers.
 
@@ -70,21 +67,25 @@ class Trunk(nn.Module):
                 modules[name].register_forward_hook(_tap)
         self._pools = not is_plain and self._stages is not None and self.layers[1] == listed[-1]
         self._takes_last_map = self._pools and layer is None
+        if self._pools and self.layers[0] != self.layers[1] and self._has_plain_last_block:
+            for part in (self.network.blocks[-1].attn.proj, self.network.blocks[-1].mlp):
+                part.register_forward_pre_hook(_only_the_token)
         for module in modules.values():
             if hasattr(module, "fused_attn"):
                 module.fused_attn = True  # `_Attention` sees only that kind.
 
         for name, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(name, 255 * torch.tensor(config[key]).view(3, 1, 1))
-        self.crop_share: float = config["crop_pct"]
-        self.crop_mode = "center" if is_plain else config.get("crop_mode", "center")
-        self.resampling = Image.Resampling[
-            "BICUBIC" if is_plain else config["interpolation"].upper()
-        ]
         is_flexible = getattr(self.network, "dynamic_img_size", not config.get("fixed_input_size"))
-        self.only_size = None if is_flexible else config["input_size"][1]
+        only_size = None if is_flexible else config["input_size"][1]
         self.eval()
-        self.stride = self._prune(backbone, config["input_size"][1])
+        self.optics = Optics(
+            self._prune(backbone, only_size or (config["input_size"][1] if self._is_flat else 224)),
+            only_size,
+            config["crop_pct"],
+            "center" if is_plain else config.get("crop_mode", "center"),
+            Image.Resampling["BICUBIC" if is_plain else config["interpolation"].upper()],
+        )
         if weights is not None:
             load_weights(self.network, weights, backbone)
 
@@ -105,10 +106,7 @@ class Trunk(nn.Module):
         return {name: w.contiguous().cpu().numpy() for name, w in state.items() if w.numel()}
 
     def digest(self) -> str:
-        hasher = xxhash.xxh3_128()
-        for _, weight in sorted(self.arrays().items()):
-            hasher.update(weight.tobytes())
-        return hasher.hexdigest()
+        return digest_of(self.arrays())
 
     def _staged(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """The maps at both layers, and any token, from timm's own `forward_intermediates`."""
@@ -193,9 +191,15 @@ class Trunk(nn.Module):
         """Whether it is a transformer whose blocks have one size, so that one norm suits all."""
         return hasattr(self.network, "patch_embed") and hasattr(self.network, "num_prefix_tokens")
 
-    def _prune(self, backbone: str, native_size: int) -> int:
+    @property
+    def _has_plain_last_block(self) -> bool:
+        """Whether the embedding is the class token, after a block that treats tokens one by one."""
+        network, vit = self.network, timm.models.vision_transformer
+        is_vit = type(network) is vit.VisionTransformer and network.global_pool == "token"
+        return is_vit and type(network.blocks[-1]) is vit.Block
+
+    def _prune(self, backbone: str, side: int) -> int:
         """Drop the weights that one pass does not touch. Returns the layer's stride in pixels."""
-        side = self.only_size or (native_size if self._is_flat else 224)
         try:
             with torch.no_grad(), _Touched() as touched:
                 rows = self(torch.zeros(1, 3, side, side)).values.shape[1]
@@ -248,6 +252,11 @@ def _tap(module: nn.Module, inputs: Any, output: Tensor) -> None:
     outputs[module] = output.clone()  # Later layers may work in place.
     if all(found is not None for found in outputs.values()):
         raise _Reached
+
+
+def _only_the_token(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """Spares the work on patches that nothing reads. They get the token's result."""
+    return inputs[0][:, :1]
 
 
 def fast_type(device: str) -> torch.dtype:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,12 @@ class Data:
         """The same grids, with their tokens but perhaps no values. A store reads these quickly."""
         return replace(self, read=self.read_tokens or self.read)
 
+    def batches(self, size: int = 64) -> Iterator[np.ndarray]:
+        """Vectors as arrays (images, views, dimension), a few images at a time."""
+        stream = iter(self)
+        while batch := list(islice(stream, size)):
+            yield np.array(batch)
+
     def stack(self, dtype: Any = None) -> np.ndarray:
         """Vectors as one array (images, views, dimension)."""
         stacked = np.empty(0)
@@ -62,16 +69,24 @@ class Labels:
     training images, and only these folds, with `inputs_without`, show how new images fare."""
     inputs_without: Callable[[int], Sequence[Any]] = lambda fold: ()
     """A step's inputs as they would be if no step had seen the labels of a fold."""
+    unlabelled: Callable[[], Sequence[Any]] = tuple
+    """A step's inputs for some images that have no label and never test, if there are any."""
 
     @property
     def classes(self) -> int:
         return int(self.values.max()) + 1
 
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether there are classes to tell apart, and an image of one to spare."""
+        return 1 < self.classes < len(self.values)
+
     def __getitem__(self, rows: Rows) -> "Labels":
         def inputs_without(fold: int) -> Sequence[Any]:
             return select(self.inputs_without(fold), rows)
 
-        return Labels(self.values[rows], self.folds[rows], self.fair_folds, inputs_without)
+        values, folds = self.values[rows], self.folds[rows]
+        return replace(self, values=values, folds=folds, inputs_without=inputs_without)
 
 
 def select(inputs: Iterable[Any], rows: Rows) -> list[Any]:

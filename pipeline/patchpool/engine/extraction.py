@@ -16,7 +16,7 @@ from patchpool.engine.step import Extractor
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.grids import View
 from patchpool.runtime import parallel
-from patchpool.storage.grids import Grids, finish, write_block
+from patchpool.storage.grids import Grids, arrays_of, finish, write_block
 from patchpool.storage.images import Images
 from patchpool.storage.ragged import cut_blocks
 from patchpool.storage.store import Damaged, store_path
@@ -44,7 +44,7 @@ def extract(stage: Stage, step: Extractor) -> None:
     forecast = _Forecast(stage, blocks, known[:, 0] < 0)
     finish(draft, blocks, stage.run(write, range(len(blocks) - 1), watch=forecast.update))
     draft.put("digests", np.frombuffer(b"".join(images.digests), np.uint8).reshape(-1, 16))
-    stage.seal(**step.identity())
+    stage.seal(**step.identity(), **step.about())
 
 
 def _known(stage: Stage, step: Extractor, digests: list[bytes]) -> tuple[list[Grids], np.ndarray]:
@@ -60,9 +60,7 @@ def _known(stage: Stage, step: Extractor, digests: list[bytes]) -> tuple[list[Gr
                 held = enumerate(map(bytes, store.read("digests")))
                 if useful := {digest: at for at, digest in held if digest in wanted}:
                     blocks = store.read("blocks").searchsorted(list(useful.values()), "right") - 1
-                    require(
-                        ["offsets", "shapes", "frames", "tokens", *map("values/{}".format, blocks)]
-                    )
+                    require(arrays_of(blocks))
                     sources.append(Grids(store))
                 for digest, position in useful.items():
                     known[wanted.pop(digest)] = len(sources) - 1, position

@@ -1,6 +1,6 @@
 """Steps joined into a graph: fitting them, and passing images through them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ def output(step: Step, inputs: list[Any]) -> Any:
 
 def run(graph: Graph, given: Mapping[str, Any], last: str) -> Data:
     """What the node `last` makes of the `given` data. Each batch passes through every step."""
-    needed = gather(last, graph.get)
+    needed = gather(last, lambda name: None if name in given else graph[name])
 
     def work(images: np.ndarray) -> Iterable[Any]:
         values = {name: data[images] for name, data in given.items()}
@@ -77,10 +77,26 @@ def run(graph: Graph, given: Mapping[str, Any], last: str) -> Data:
     def read(images: np.ndarray) -> Iterator[Any]:
         pieces = parallel.batches(len(images), 32)
         batches = parallel.imap(lambda piece: work(images[piece]), pieces)
-        for batch in track(batches, "images", len(pieces)):
+        for batch in batches if parallel.is_worker() else track(batches, "images", len(pieces)):
             yield from batch
 
     return Data(read, np.arange(len(next(iter(given.values())))))
+
+
+def run_sparingly(
+    graph: Graph, images: Sequence[Any], last: str, needs_more: Callable[[Data], np.ndarray]
+) -> list[Any]:
+    """`run` for one batch. Grids that can wait are made only where `needs_more` asks."""
+    if not images:
+        return []
+    extractors = {n: node.step for n, node in graph.items() if isinstance(node.step, Extractor)}
+    glances = {name: step.glance(images) for name, step in extractors.items()}
+    found = list(run(graph, {name: Data.of(g.views) for name, g in glances.items()}, last))
+    if some := np.flatnonzero(needs_more(Data.of(found))).tolist():
+        whole = {name: Data.of(glance.complete(some)) for name, glance in glances.items()}
+        for at, views in zip(some, run(graph, whole, last), strict=True):
+            found[at] = views
+    return found
 
 
 def fit(graph: Graph, given: Mapping[str, Any], labels: Labels, is_nested: bool = True) -> None:

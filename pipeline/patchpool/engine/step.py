@@ -1,7 +1,7 @@
 """A step declares itself. The engine does the rest, in memory and as a DVC stage alike."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -46,6 +46,8 @@ class Step:
     """Whether `fit` looks at labels. If so, later steps repeat it within their folds."""
     is_refitted: ClassVar[bool] = True
     """False if what it learned also suits inputs that were refitted within a fold."""
+    is_stored: ClassVar[bool] = True
+    """False if its outputs are so quickly made that each reader makes them anew."""
     needs: ClassVar[tuple[str, ...]] = ()
     """Modules that it imports, and that only an extra brings."""
     offers: ClassVar[tuple[str, ...]] = ()
@@ -102,6 +104,10 @@ class Step:
             ]
             yield narrow(views) if self.writes == "vectors" else views
 
+    def trace(self, *inputs: Any) -> Any:
+        """`transform` of traced arrays, if the step can be part of an ONNX graph."""
+        raise NotImplementedError
+
     @classmethod
     def run(cls, stage: "Stage") -> None:
         """Be a DVC stage."""
@@ -141,6 +147,13 @@ class Step:
         """Find any files that it needs in a project. `attrs` has at least its `inputs`."""
 
 
+class Glance(NamedTuple):
+    views: list[list["View"]]
+    """Each image's, with stand-ins for the grids that can wait."""
+    complete: Callable[[Sequence[int]], list[list["View"]]]
+    """The true views of some of the images."""
+
+
 class Extractor(Step):
     """A step that makes descriptors from pixels alone, so that no image is described twice."""
 
@@ -152,6 +165,15 @@ class Extractor(Step):
     def describe(self, images: Sequence["Image.Image"]) -> list[list["View"]]:
         """The views of each image."""
         raise NotImplementedError
+
+    def glance(self, images: Sequence["Image.Image"]) -> "Glance":
+        """`describe` in two parts, if some grids can wait. `about` then lists those as `late`."""
+        views = self.describe(images)
+        return Glance(views, lambda some: [views[at] for at in some])
+
+    def standing_in(self, view: "View") -> "View":
+        """`view` as a glance has it."""
+        return view
 
     def identity(self) -> dict[str, Any]:
         """All that shapes the descriptors, besides the settings and the pixels."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from patchpool.engine.data import Data, Labels, count, select
-from patchpool.engine.graph import IMAGES, Node, gather, nested
+from patchpool.engine.graph import IMAGES, Node, gather, nested, output
 from patchpool.engine.stage import Notes, Stage
 from patchpool.engine.step import Step
 from patchpool.errors import PatchpoolError
@@ -48,8 +48,12 @@ class Stored:
         return Node(step, attrs["inputs"])
 
     def _value(self, name: str) -> Any:
-        if name != IMAGES and not self._sections[self._lineage[name]["section"]].gives_data():
-            return self.node(name).step
+        """A project's own step is needed only if its output is not stored."""
+        if name != IMAGES and (kind := self._sections.get(self._lineage[name]["section"])):
+            if not kind.gives_data():
+                return self.node(name).step
+            if not (kind.is_stored or "vectors" in self.store(name)):
+                return output((node := self.node(name)).step, list(map(self.value, node.sources)))
         return read_data(self.store(name), self._split)
 
 
@@ -86,7 +90,7 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
 
     if kind.learns():
         stage.run(fit, range(repeats), mapper=map, label="splits")
-    if not kind.gives_data():
+    if not (kind.gives_data() and kind.is_stored):
         return stage.seal()
     learned = (read_split(stage.draft, kind.array_names(), split) for split in range(repeats))
     jobs = [(kind(stage.settings, **arrays), inputs(split)) for split, arrays in enumerate(learned)]

@@ -4,8 +4,9 @@ NumPy converts value by value, with branches that the zeros of activations and p
 defeat. These loops have none, and give the same values over ten times as fast.
 """
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from patchpool.runtime.compiling import kernel
 
@@ -15,6 +16,8 @@ _LEAST_NORMAL = np.float32(2**-14)
 
 def widen(values: np.ndarray) -> np.ndarray:
     """Any numbers as float32. What is already so is not copied."""
+    if not isinstance(values, np.ndarray):  # Traced arrays are float32 throughout.
+        return values
     if values.dtype != np.float16:
         return np.asarray(values, np.float32)
     wide = np.empty(values.shape, np.float32)
@@ -22,8 +25,12 @@ def widen(values: np.ndarray) -> np.ndarray:
     return wide
 
 
-def narrow(values: ArrayLike) -> np.ndarray:
+def narrow(values: Any) -> np.ndarray:
     """Numbers as float16, rounded to the nearest."""
+    if not isinstance(values, np.ndarray | list):
+        return values
+    if isinstance(values, np.ndarray) and values.dtype == np.float16:
+        return values
     wide = np.asarray(values, np.float32)
     halves = np.empty(wide.shape, np.float16)
     _narrow(wide.ravel().view(np.uint32), halves.reshape(-1).view(np.uint16))

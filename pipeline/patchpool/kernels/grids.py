@@ -22,6 +22,10 @@ class Grid(NamedTuple):
     frame: Frame
     token: np.ndarray | None = None
     """(channels,): a backbone's own summary of the whole grid."""
+    salience: np.ndarray | None = None
+    """(rows, columns): how much the token attends to each place."""
+    step: float | None = None
+    """Set if every value is a multiple of this, up to 127 times: then a byte holds it."""
 
     def places(self) -> np.ndarray:
         """The (x, y) of every descriptor, row by row: (rows * columns, 2)."""

@@ -75,7 +75,11 @@ def from_text(text: bytes, source: object) -> Inventory:
 
 def write_whole(file: Path, content: bytes) -> None:
     """Replace `file` in one step, unless it holds `content` already."""
-    if not (file.exists() and file.read_bytes() == content):
+    if not (file.exists() and file.stat().st_size == len(content) and file.read_bytes() == content):
         file.parent.mkdir(parents=True, exist_ok=True)
-        (partial := file.with_name(f".{os.getpid()}.partial")).write_bytes(content)
-        partial.replace(file)
+        partial = file.with_name(f".{os.getpid()}.partial")
+        try:
+            partial.write_bytes(content)
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)

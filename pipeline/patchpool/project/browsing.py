@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from patchpool.engine.checking import did_you_mean
-from patchpool.engine.stores import read_data
+from patchpool.engine.sections import Sections
+from patchpool.engine.stores import Stored
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.float16 import widen
 from patchpool.kernels.grids import View
@@ -76,7 +77,8 @@ class Project:
     def vectors(self, name: str, samples: Any = slice(None), split: int = 0) -> np.ndarray:
         """The unmirrored vectors (n, dimension) of `samples`, as learned on `split`."""
         images, order = np.unique(self._splits.images[samples], return_inverse=True)
-        vectors = read_data(self.store(f"vectors/{name}"), split)[images].stack()
+        stored = Stored(self.root, Sections(), self.store(name := f"vectors/{name}").lineage, split)
+        vectors = stored.value(name)[images].stack()
         return widen(vectors[order, 0])
 
     def model(self, classifier: str, refit: bool = False) -> Model:

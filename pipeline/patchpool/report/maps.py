@@ -1,26 +1,39 @@
-"""Zhang et al.'s Figure 5: a photo, its activation map, and the weights made from that."""
+"""What a backbone was shown of a photo, and where in it the network responded."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from patchpool.kernels.grids import Grid
-from patchpool.kernels.refine import weight_map
+from patchpool.kernels.grids import Grid, View
 from patchpool.report.heat import overlay
 
-_WIDTH, _HEIGHT, _GAP = 176, 132, 4
+_SIZE = 264, 198
 
 
-def map_panel(image: Image.Image, grid: Grid) -> np.ndarray:
-    """The three side by side, over the part of the image that `grid` covers."""
-    values, (x, y, dx, dy) = grid.values.astype(np.float32), grid.frame
-    corner = np.array([x - dx / 2, y - dy / 2]) + 0.5
-    box = np.concatenate([corner, corner + np.multiply((dx, dy), values.shape[1::-1])])
-    photo = image.convert("RGB").crop(tuple(box * (image.size * 2)))
-    photo.thumbnail((_WIDTH, _HEIGHT))
-    maps = abs(values).sum(axis=2), weight_map(values)
-    tiles = [photo, *(overlay(photo, heat - heat.min()) for heat in maps)]
-    panel = Image.new("RGB", (3 * _WIDTH + 2 * _GAP, _HEIGHT), "white")
-    for slot, tile in enumerate(tiles):
-        left = slot * (_WIDTH + _GAP) + (_WIDTH - tile.width) // 2
-        panel.paste(tile, (left, (_HEIGHT - tile.height) // 2))
-    return np.asarray(panel)
+def map_panel(image: Image.Image, view: View) -> np.ndarray:
+    """(2, height, width, 3): the photo with a box around each look, and the first look's heat.
+
+    That is the token's attention if it was kept, and else the strength of the activations.
+    """
+    photo = image.convert("RGB")
+    scale = min(np.divide(_SIZE, photo.size))
+    photo = photo.resize([max(1, round(side * scale)) for side in photo.size])
+    boxed, boxes = photo.copy(), [_box(grid, photo) for grid in view]
+    for box, colour in zip(boxes, ["white", *["gold"] * len(view)], strict=False):
+        ImageDraw.Draw(boxed).rectangle((*box[:2], box[2] - 1, box[3] - 1), outline=colour, width=3)
+    first = view[0]
+    heat = abs(first.values).sum(2, np.float32) if first.salience is None else first.salience
+    heat = np.sqrt(heat.astype(np.float32) - heat.min())
+    panel = np.full((2, *_SIZE[::-1], 3), 255, np.uint8)
+    for tile, picture in zip(panel, (boxed, overlay(photo.crop(boxes[0]), heat)), strict=True):
+        picture.thumbnail(_SIZE)
+        left, top = (np.subtract(_SIZE, picture.size) // 2).tolist()
+        tile[top : top + picture.height, left : left + picture.width] = picture
+    return panel
+
+
+def _box(grid: Grid, photo: Image.Image) -> tuple[int, int, int, int]:
+    x, y, dx, dy = grid.frame
+    left, top = round((x - dx / 2 + 0.5) * photo.width), round((y - dy / 2 + 0.5) * photo.height)
+    rows, columns = grid.values.shape[:2]
+    width, height = round(columns * dx * photo.width), round(rows * dy * photo.height)
+    return left, top, left + max(1, width), top + max(1, height)

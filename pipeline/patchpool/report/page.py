@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
+import numpy as np
 from PIL import Image
 
 from patchpool.report.contents import Contents
@@ -58,7 +59,7 @@ def render(
             if f"regions/{name}" in used and "words" in store
         },
         maps={
-            name: [embedded(Image.fromarray(panel)) for panel in store.read("panels")]
+            name: [embedded(Image.fromarray(np.hstack(panel))) for panel in store.read("panels")]
             for name, store in findings["maps"].items()
             if f"descriptors/{name}" in used
         },

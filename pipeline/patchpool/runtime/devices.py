@@ -70,4 +70,4 @@ def to_host(array: Array) -> np.ndarray:
 
 def namespace(array: Array) -> ModuleType:
     """`numpy` or `torch`, for code that both of them run."""
-    return np if isinstance(array, np.ndarray) else importlib.import_module("torch")
+    return np if hasattr(array, "__array_function__") else importlib.import_module("torch")

@@ -49,7 +49,7 @@ def batches(length: int, most: int) -> list[slice]:
 
 def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on threads: lazy, in order, and only a few items ahead. Nested calls run inline."""
-    if getattr(_this_thread, "is_worker", False):
+    if is_worker():
         yield from map(function, items)
         return
     count = workers()
@@ -65,6 +65,10 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
                 yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def is_worker() -> bool:
+    return getattr(_this_thread, "is_worker", False)
 
 
 def each(function: Callable[[Item], object], items: Iterable[Item]) -> None:

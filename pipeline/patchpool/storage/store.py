@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 
 from patchpool.errors import PatchpoolError
 
-FORMAT = 1
+FORMAT = 2
 Lineage = dict[str, dict[str, Any]]
 _ROOT = "zarr.json"
 

@@ -1,0 +1,91 @@
+"""Thresholds on held-out answers: when one is sure, when a first look is enough, and when a photo
+is unlike all that were taught."""
+
+from functools import cache
+
+import numpy as np
+
+from patchpool.runtime import parallel
+
+STATUSES = "sure", "check", "unknown"
+SURE, CHECK, UNKNOWN = range(3)
+
+_SKETCH = 1024
+_STRANGE = 0.03  # The share of ordinary photos that are called unknown.
+_FORGONE = 0.001  # The accuracy that stopping after the first look is expected to cost.
+_LEAST_CLOSER = 0.1
+_FEWEST_TO_HURRY = 30
+
+
+def sure_threshold(scores: np.ndarray, is_right: np.ndarray, precision: float) -> float:
+    """The lowest score above which held-out answers were right as often as `precision` says.
+
+    Half a mistake is added to those seen, so that a few answers prove nothing. The scores
+    themselves must promise that precision too. Infinite if no score is high enough.
+    """
+    order = np.argsort(-scores, kind="stable")
+    counts, scores = np.arange(1, len(order) + 1), scores[order].astype(float)
+    mistakes = np.maximum((~is_right[order]).cumsum() + 0.5, (1 - scores).cumsum())
+    fitting = (mistakes <= (1 - precision) * counts) & (1 - scores <= 5 * (1 - precision))
+    return float(scores[fitting].min(initial=np.inf))
+
+
+def lead(chances: np.ndarray) -> np.ndarray:
+    """By how much the likeliest class is ahead of the next, for `chances` (n, classes)."""
+    ordered = np.sort(chances)
+    return np.take(ordered, -1, axis=-1) - np.take(ordered, -2, axis=-1)
+
+
+def enough_threshold(first: np.ndarray, whole: np.ndarray) -> float:
+    """The `lead` after a first look from which a closer one is not expected to pay.
+
+    Both arguments are held-out probabilities (n, classes): from the first look, and from all.
+    """
+    if len(first) < _FEWEST_TO_HURRY:
+        return np.inf
+    gains = whole.max(axis=1) - whole[np.arange(len(whole)), first.argmax(axis=1)]
+    order = np.argsort(-(leads := lead(first)), kind="stable")
+    spared = np.searchsorted(gains[order].cumsum(), _FORGONE * len(first), "right")
+    spared = min(int(spared), int((1 - _LEAST_CLOSER) * len(first)))
+    return float(leads[order[spared - 1]]) if spared else np.inf
+
+
+def sketch(vectors: np.ndarray) -> np.ndarray:
+    """Vectors (n, dimension) folded to at most 1,024 values, at about the same distances."""
+    count, dimension = vectors.shape
+    if dimension <= _SKETCH:
+        return vectors
+    signed = np.zeros((count, -(-dimension // _SKETCH) * _SKETCH), np.float32)
+    np.multiply(vectors, _signs(dimension), out=signed[:, :dimension])
+    return signed.reshape(count, -1, _SKETCH).sum(axis=1)
+
+
+@cache
+def _signs(count: int) -> np.ndarray:
+    """Models depend on these, and this generator's stream never changes."""
+    return np.random.RandomState(0).choice(np.array([-1, 1], np.float32), count)
+
+
+def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    lengths = np.vecdot(points, points)[:, None] + np.vecdot(others, others)
+    return np.maximum(lengths - 2 * (points @ others.T), 0)
+
+
+def nearest_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each point's squared distance from the nearest of `others`; infinite if there are none."""
+    found = parallel.imap(
+        lambda piece: squared_distances(points[piece], others).min(axis=1, initial=np.inf),
+        parallel.pieces(len(points), 512),
+    )
+    return np.concatenate([np.empty(0, np.float32), *found])
+
+
+def strange_threshold(points: np.ndarray, folds: np.ndarray) -> float:
+    """The squared distance from the nearest of `points` that few photos like them exceed."""
+    distances = np.concatenate(
+        [nearest_distances(points[folds == f], points[folds != f]) for f in np.unique(folds)]
+    )
+    rank = int(np.ceil((1 - _STRANGE) * (len(distances) + 1)))
+    if rank > len(distances):  # With so few, even the farthest is often passed.
+        return float(distances.max()) * (1 + 1 / len(distances))
+    return float(np.sort(distances)[rank - 1])

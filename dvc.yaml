@@ -45,13 +45,18 @@ stages:
     always_changed: true
 
   dataset:
-    cmd: patchpool-stage dataset --revision 2
+    cmd: patchpool-stage dataset --revision 3
     params: [dataset]
     deps: [data/dataset/photos.stamp]
-    outs: [data/dataset/images.zarr, data/dataset/labels.zarr]
+    outs: [data/dataset/images.zarr, data/dataset/files.zarr]
+
+  labels:
+    cmd: patchpool-stage labels --revision 1
+    deps: [data/dataset/files.zarr, reviewed.csv]
+    outs: [data/dataset/labels.zarr]
 
   split:
-    cmd: patchpool-stage split --revision 2
+    cmd: patchpool-stage split --revision 3
     params: [split]
     deps: [data/dataset/images.zarr, data/dataset/labels.zarr]
     outs: [data/split/split.zarr]
@@ -165,7 +170,12 @@ stages:
         - data/split/split.zarr
         - data/vectors/${item.vectors}.zarr
         - data/dataset/labels.zarr
-      outs: ['data/classifiers/${key}.zarr', 'data/findings/classifiers/${key}.zarr']
+      outs:
+        - data/classifiers/${key}.zarr
+        - data/findings/classifiers/${key}.zarr
+        - results/${key}/unlabelled.csv
+        - results/${key}/next.csv
+        - results/${key}/suspects.csv
       metrics:
         - results/${key}/metrics.json:
             cache: false
@@ -199,8 +209,8 @@ stages:
       outs: ['data/findings/maps/${key}.zarr']
 
   report:
-    cmd: patchpool-stage report --revision 2
-    params: [classifiers]
+    cmd: patchpool-stage report --revision 3
+    params: [classifiers, dataset.path]
     deps:
       - data/dataset/images.zarr
       - data/dataset/labels.zarr

@@ -4,7 +4,7 @@ It is installed as `patchpool.stages`. `patchpool upgrade` writes `dvc.yaml` fro
 """
 
 SECTIONS = (
-    *("sample", "downloads", "photos", "dataset", "split"),
+    *("sample", "downloads", "photos", "dataset", "labels", "split"),
     *("sift", "finetune", "activations"),
     *("dictionaries", "codes", "regions", "pooled", "aggregates", "summaries"),
     *("fusions", "reductions", "classifiers"),

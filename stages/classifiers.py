@@ -1,8 +1,8 @@
-"""Train a linear classifier on each split, and measure it on that split's test images."""
+"""Train a linear classifier on each split, measure it, and answer for the unlabelled photos."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Lt
@@ -12,17 +12,16 @@ from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
 from patchpool.engine.values import Positive
 from patchpool.kernels import certainty
-from patchpool.kernels.certainty import CHECK, SURE, UNKNOWN
+from patchpool.kernels.certainty import CHECK, SURE, UNKNOWN, Answers
 from patchpool.kernels.float16 import narrow, widen
 from patchpool.kernels.heads import Head, Recipe, fit_head, with_unlabelled
 from patchpool.kernels.validation import softmax
 from patchpool.runtime import parallel
-from patchpool.storage.learned import write_split
-from patchpool.storage.splits import Splits
 
 _CANDIDATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _FEW_LABELS = 8  # In the usual class. With more, unlabelled images add nothing.
 _MOST_EXEMPLARS = 5000
+_ALL = slice(None)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,21 +35,16 @@ class Settings:
     sure: Annotated[float, Ge(0.5), Lt(1)] = 0.98
 
 
-class Answers(NamedTuple):
-    probabilities: np.ndarray
-    """(n, classes)"""
-    status: np.ndarray
-    """(n,): positions in `STATUSES`."""
-    sketches: np.ndarray
-
-
 class Classifier(Step):
     Settings = Settings
     reads, writes, offers, revision = ("vectors",), "classifiers", ("findings",), 3
-    uses_labels = True
+    uses_labels, final_only = True, ("exemplars",)
     dvc = {
         "deps": ["data/dataset/labels.zarr"],
-        "outs": ["data/findings/classifiers/${key}.zarr"],
+        "outs": [
+            "data/findings/classifiers/${key}.zarr",
+            *(f"results/${{key}}/{name}.csv" for name in ("unlabelled", "next", "suspects")),
+        ],
         "metrics": [{"results/${key}/metrics.json": {"cache": False}}],
         "plots": [
             {
@@ -98,12 +92,19 @@ class Classifier(Step):
         """An image's views share its label and fold. Leaves in `_head` what is not stored, such as
         each image's probabilities from the fold that held it out."""
         stacked = vectors.stack()
-        head = self._with_unlabelled(self._fit_head(labels, stacked), labels, stacked)
-        self.weights, self.biases = head.weights, head.biases
-        self.C, self.sharpness = np.asarray(head.C), np.asarray(head.sharpness)
         parts = vectors.about.get("parts", [])
         if len({is_late for _, is_late in parts}) == 2 and labels.classes > 1:
             self.early = np.concatenate([np.full(length, not late) for length, late in parts])
+        some = np.arange(len(stacked))[:: -(-len(stacked) // _MOST_EXEMPLARS)]
+        self.exemplars = narrow(self.sketches(Data.of(stacked)[some]))
+        self.strange = np.asarray(
+            certainty.strange_threshold(widen(self.exemplars), labels.folds[some])
+        )
+
+        head = self._with_unlabelled(self._fit_head(labels, stacked), labels, stacked)
+        self.weights, self.biases = head.weights, head.biases
+        self.C, self.sharpness = np.asarray(head.C), np.asarray(head.sharpness)
+        if self.early is not None:
             head = self._fit_early(head, labels, stacked)
 
         is_fair = np.isin(labels.folds, labels.fair_folds or labels.folds)
@@ -112,13 +113,6 @@ class Classifier(Step):
         right = chances.argmax(axis=1) == truth
         self.sure_score = np.asarray(
             certainty.sure_threshold(chances.max(axis=1), right, self.settings.sure)
-        )
-        some = np.arange(len(stacked))[:: -(-len(stacked) // _MOST_EXEMPLARS)]
-        self.exemplars = narrow(
-            np.concatenate(list(map(self._sketch, Data.of(stacked)[some].batches())))
-        )
-        self.strange = np.asarray(
-            certainty.strange_threshold(widen(self.exemplars), labels.folds[some])
         )
         self._head = head
 
@@ -142,9 +136,12 @@ class Classifier(Step):
         status = np.full(len(chances), CHECK, np.int8)
         if self.exemplars is not None and len(self.biases) > 1:  # Early models have none.
             status[chances.max(axis=1) >= self.sure_score] = SURE
-            distances = certainty.nearest_distances(sketches, widen(self.exemplars))
-            status[distances > self.strange] = UNKNOWN
+            status[self._are_strange(sketches)] = UNKNOWN
         return Answers(chances, status, sketches)
+
+    def sketches(self, vectors: Data) -> np.ndarray:
+        """Short stand-ins for the vectors, at about the same distances from each other."""
+        return self._each(vectors, self._sketch)
 
     def trace(self, vector: Any, glanced: Any) -> Any:
         """`glanced` is the vector with stand-ins for the grids that can wait."""
@@ -155,33 +152,11 @@ class Classifier(Step):
 
     @classmethod
     def run(cls, stage: Stage) -> None:
-        from patchpool.engine.stores import run_step
-        from patchpool.report.files import write_results
+        from patchpool.report.judging import fit_and_judge
 
-        splits, findings = (
-            Splits(stage.open("split")),
-            stage.second_output(f"findings/{stage.name}"),
-        )
+        fit_and_judge(stage)
 
-        def test(split: int, step: Classifier, inputs: list[Data]) -> None:
-            chances = np.zeros((len(splits.labels), len(splits.classes)), np.float32)
-            chances[splits.train(split).samples] = step._head.held_out
-            chances[splits.test(split).samples] = step.probabilities(
-                inputs[0][splits.test(split).images]
-            )
-            predictions = {
-                "predicted": chances.argmax(axis=1),
-                "confidence": chances.max(axis=1),
-                "label_probability": chances[np.arange(len(chances)), splits.labels],
-                "C": step.C,
-            }
-            write_split(findings.draft, predictions, split, len(splits))
-
-        findings.lineage = (store := run_step(stage, after_fit=test)).lineage
-        sealed = findings.seal(dimension=store.array("weights").shape[2])
-        write_results(stage.results, sealed, splits, stage.open("labels", shapes_output=False))
-
-    def _fit_head(self, labels: Labels, stacked: np.ndarray, columns: Any = slice(None)) -> Head:
+    def _fit_head(self, labels: Labels, stacked: np.ndarray, columns: Any = _ALL) -> Head:
         settings = self.settings
 
         def rows(views: np.ndarray) -> np.ndarray:
@@ -190,7 +165,7 @@ class Classifier(Step):
 
         Cs = _CANDIDATES if settings.C == "auto" else (settings.C,)
         return fit_head(
-            Recipe(settings.method, Cs, settings.recalibrate),
+            Recipe(settings.method, Cs, settings.recalibrate, labels.is_final and columns is _ALL),
             *(rows(stacked), labels.values, labels.folds, labels.fair_folds),
             rows_without=lambda fold: rows(labels.inputs_without(fold)[0].stack()),
         )
@@ -199,8 +174,12 @@ class Classifier(Step):
         are_few = 2 <= np.median(np.bincount(labels.values)) < _FEW_LABELS
         is_open = labels.can_be_judged and not labels.fair_folds
         if self.settings.unlabelled == "auto" and are_few and is_open:
-            for others in (data for data in labels.unlabelled() if len(data) > len(stacked)):
-                rows = np.concatenate([stacked[:, 0], others.stack()[:, 0]])
+            for data in (data for data in labels.unlabelled() if len(data) > len(stacked)):
+                others = data.stack()
+                others = others[~self._are_strange(self.sketches(Data.of(others)))]
+                if len(others) <= len(stacked):
+                    break
+                rows = np.concatenate([stacked[:, 0], others[:, 0]])
                 return with_unlabelled(
                     head, self.settings.method, rows, labels.values, labels.folds
                 )
@@ -232,6 +211,9 @@ class Classifier(Step):
         return certainty.sketch(
             widen(batch[:, 0] if self.early is None else batch[:, 0, self.early])
         )
+
+    def _are_strange(self, sketches: np.ndarray) -> np.ndarray:
+        return certainty.nearest_distances(sketches, widen(self.exemplars)) > self.strange  # type: ignore[arg-type]
 
     def _first_look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its probabilities, and whether each image needs more than that."""

@@ -13,13 +13,13 @@ from annotated_types import Ge, Le
 from patchpool.datasets.benchmarks import BANNERS
 from patchpool.datasets.decode import Reading
 from patchpool.datasets.find import find_images
-from patchpool.datasets.listing import Place, require_classes
+from patchpool.datasets.listing import Place
 from patchpool.datasets.names import printable
 from patchpool.datasets.sources import measured
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
 from patchpool.engine.values import Count
-from patchpool.errors import PatchpoolError, bullets
+from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.photos.stamp import STAMP, current_stamp, take_stock
 from patchpool.runtime import parallel
 from patchpool.storage.ragged import cut_blocks, write_index
@@ -76,8 +76,8 @@ class Settings(PixelSettings):
 
 class Dataset(Step):
     Settings = Settings
-    writes, only_store, revision = "dataset", "images", 2
-    dvc = {"deps": [STAMP.as_posix()], "outs": ["data/dataset/labels.zarr"]}
+    writes, only_store, revision = "dataset", "images", 3
+    dvc = {"deps": [STAMP.as_posix()], "outs": ["data/dataset/files.zarr"]}
 
     @classmethod
     def run(cls, stage: Stage) -> None:
@@ -91,14 +91,13 @@ class Dataset(Step):
         stamp, listing = take_stock(settings.place, fetch=True), find_images(settings.place)
         for remark in listing.remarks():
             print(printable(remark))
-        reading = measured(settings.reading, [entry.file for entry in listing.entries])
+        entries = listing.entries + listing.without_label
+        reading = measured(settings.reading, [entry.file for entry in entries])
         for kind, (black, white) in reading.scales.items():
             print(f"In deep {kind} images, {black:g} is black and {white:g} is white.")
-        accepted, broken = take_in(
-            listing.entries, reading, BANNERS.get(listing.layout, 0), stage.work
-        )
-        _report_broken(broken, settings.skip_broken)
-        require_classes([image.entry for image in accepted], root)
+        accepted, broken = take_in(entries, reading, BANNERS.get(listing.layout, 0), stage.work)
+        loses_labels = any(entry.file in broken for entry in listing.entries)
+        _report_broken(broken, bool(accepted) and (settings.skip_broken or not loses_labels))
 
         # Of files with the same pixels, keep one by its content, so that names have no say.
         ordered = sorted(accepted, key=lambda image: (image.digest, image.checksum))
@@ -107,10 +106,10 @@ class Dataset(Step):
         copies = near_copies(images)
         if current_stamp(settings.place) != stamp:
             raise changed(root)
-        labels = stage.second_output("dataset/labels")
-        labels.lineage = stage.seal(settings=asdict(reading)).lineage
-        _write_labels(labels, accepted, copies, root)
-        labels.seal(
+        files = stage.second_output("dataset/files")
+        files.lineage = stage.seal(settings=asdict(reading)).lineage
+        _write_files(files, accepted, copies, root)
+        files.seal(
             settings={}, skipped={_named(file, root): cause for file, cause in broken.items()}
         )
 
@@ -119,18 +118,19 @@ def _report_broken(broken: dict[Path, str], may_skip: bool) -> None:
     causes = bullets([f"{file}: {cause}" for file, cause in broken.items()], most=None)
     if broken and not may_skip:
         raise PatchpoolError(
-            f"{len(broken)} images cannot be used:{causes}\n"
+            f"{counted(len(broken), 'image')} cannot be used:{causes}\n"
             "Replace or remove them, or set `dataset.skip_broken: true`."
         )
     if broken:
-        print(f"Skipping {len(broken)} images:{causes}")
+        print(f"Skipping {counted(len(broken), 'image')}:{causes}")
 
 
-def _write_labels(stage: Stage, accepted: list["Accepted"], copies: np.ndarray, root: Path) -> None:
+def _write_files(stage: Stage, accepted: list["Accepted"], copies: np.ndarray, root: Path) -> None:
     images = np.unique([image.digest.hex() for image in accepted], return_inverse=True)[1]
     stage.draft.put("image", images)
     stage.draft.put("copy_of", copies[images])
     stage.draft.put("path", np.array([_named(image.entry.file, root) for image in accepted]))
+    stage.draft.put("md5", np.array([image.md5 for image in accepted]))
     for column in ("label", "part", "group"):
         stage.draft.put(column, np.array([getattr(image.entry, column) for image in accepted]))
 

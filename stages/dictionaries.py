@@ -31,6 +31,8 @@ from patchpool.runtime.devices import (
 )
 from patchpool.runtime.progress import track
 
+_ENOUGH_IMAGES = 100
+
 
 @dataclass(kw_only=True, eq=False)
 class Settings:
@@ -82,9 +84,10 @@ class Dictionary(Step):
         return lacks_values(reads["descriptors"])
 
     def fit(self, labels: Labels, images: Data) -> None:
-        """Learn from an equal share of every image's descriptors."""
+        """Learn from an equal share of every image's descriptors. Unlabelled ones fill up a few."""
         settings = self.settings
-        values, places = _sample(settings, images)
+        spare = [others[: max(0, _ENOUGH_IMAGES - len(images))] for others in labels.unlabelled()]
+        values, places = _sample(settings, [images, *spare])
         device = _device(settings, next(iter(images[:1]))[0])
         if len(values) < settings.words:
             raise PatchpoolError(
@@ -181,7 +184,7 @@ def _places(points: Points) -> np.ndarray:
     return np.concatenate([grid.places() for grid in points.grids])
 
 
-def _sample(settings: Settings, images: Data) -> tuple[np.ndarray, np.ndarray]:
+def _sample(settings: Settings, sets: list[Data]) -> tuple[np.ndarray, np.ndarray]:
     """Refined descriptors drawn at random, and their places."""
 
     def draw(
@@ -197,15 +200,16 @@ def _sample(settings: Settings, images: Data) -> tuple[np.ndarray, np.ndarray]:
             drawn.append((values, _places(points)[rows - start]))
         return drawn
 
-    def work(piece: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+    def work(task: tuple[Data, slice]) -> list[tuple[np.ndarray, np.ndarray]]:
+        images, piece = task
         rng, drawn = np.random.default_rng([settings.seed, piece.start]), []
         for views in images[piece]:
-            share = -(-settings.samples // (len(images) * len(views)))
+            share = -(-settings.samples // (sum(map(len, sets)) * len(views)))
             for view in views:
                 drawn += in_turn(_device(settings, view), partial(draw, view, share, rng))
         return drawn
 
-    pieces = parallel.pieces(len(images), 32)
+    pieces = [(images, piece) for images in sets for piece in parallel.pieces(len(images), 32)]
     batches = track(parallel.imap(work, pieces), "sampling", len(pieces))
     values, places = zip(*(drawn for batch in batches for drawn in batch), strict=True)
     return np.concatenate(values), np.concatenate(places)

@@ -13,9 +13,7 @@ from patchpool.engine.stage import Stage
 from patchpool.engine.step import Entry, Step
 from patchpool.engine.values import Count, Positive, Seed
 from patchpool.errors import PatchpoolError
-from patchpool.runtime.devices import (
-    best_device,
-)
+from patchpool.runtime.devices import best_device
 from patchpool.storage.images import Images
 from patchpool.storage.splits import Splits
 from patchpool.storage.weights import save_weights, tuned_on, weights_path
@@ -62,9 +60,10 @@ class Finetune(Step):
         from patchpool.backbones.trunk import Trunk
 
         settings, splits = stage.settings, Splits(stage.open("split"))
-        if len(splits) > 1:
+        if len(splits) > 1 or splits.by_folds:
             raise PatchpoolError(
-                "Weights tuned on one split saw the others' test images: set `split.repeats` to 1."
+                "Weights tuned on one split saw the others' test images. Set `split.folds` to null "
+                "and `split.repeats` to 1."
             )
         train = splits.train(0)
         load = Images(stage.open("images")).preload(train.images)

@@ -2,6 +2,8 @@
 
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
+from patchpool.photos import reviewed
+from patchpool.photos.labelling import guard_typed_labels
 from patchpool.photos.stamp import STAMP, take_stock
 from patchpool.versioning.history import History
 
@@ -16,5 +18,7 @@ class Photos(Step):
     @classmethod
     def run(cls, stage: Stage) -> None:
         """Its settings are those of `dataset`."""
-        History().drop_superseded()
         take_stock(stage.settings.place, fetch=False)
+        reviewed.keep_safe()
+        guard_typed_labels(stage.settings.place, history := History())
+        history.drop_superseded()

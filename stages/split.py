@@ -1,33 +1,59 @@
-"""Divide the samples into training and test sets, and the training set into folds."""
+"""Divide the labelled photos into training and test sets, and each training set into folds."""
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import median_low
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 
-from patchpool.datasets.splits import Samples, Unit, copies_across, find_units, make_folds, shuffled
+from patchpool.datasets.listing import Entry
+from patchpool.datasets.splits import (
+    Samples,
+    Unit,
+    copies_across,
+    find_units,
+    make_folds,
+    outer_folds,
+    shuffled,
+)
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
 from patchpool.engine.values import Count, Seed
 from patchpool.errors import PatchpoolError
-from patchpool.storage.labels import read_samples
+from patchpool.storage.labels import Unlabelled, read_photos, read_samples
+from patchpool.storage.store import Store
 
 log = logging.getLogger(__name__)
+
+_USUAL_FRACTION = 0.7
+_POOL = 600
+_FEW_LABELS, _FEW_IN_A_CLASS = 100, 10  # Beyond both, unlabelled photos have little to teach.
 
 
 @dataclass(kw_only=True, eq=False)
 class Settings:
+    folds: Annotated[int, Ge(2), Le(20)] | None = None
     train_per_class: Count | None = None
     test_per_class: Count | None = None
-    train_fraction: Annotated[float, Gt(0), Lt(1)] = 0.7
+    train_fraction: Annotated[float, Gt(0), Lt(1)] | None = None
     repeats: Annotated[int, Ge(1), Le(100)] = 1
     copies: Literal["near", "exact"] = "near"
     nested: bool = True
     seed: Seed = 0
+
+    @property
+    def asks_for_draws(self) -> bool:
+        sizes = self.train_per_class, self.test_per_class, self.train_fraction
+        return any(sizes) or self.repeats > 1 or not self.folds
+
+
+Sides = tuple[np.ndarray, np.ndarray]
+"""Which samples train, and which test."""
 
 
 class Split(NamedTuple):
@@ -39,7 +65,7 @@ class Split(NamedTuple):
 
 class Splitter(Step):
     Settings = Settings
-    reads, writes, only_store, revision = ("images", "labels"), "split", "split", 2
+    reads, writes, only_store, revision = ("images", "labels"), "split", "split", 3
 
     @classmethod
     def run(cls, stage: Stage) -> None:
@@ -47,18 +73,74 @@ class Splitter(Step):
         samples = read_samples(stage.open("images"), table, stage.settings.copies)
         splits = make_splits(samples, stage.settings)
 
-        classes, numbers = np.unique(samples.labels, return_inverse=True)
+        classes, numbers = np.unique(np.array(samples.labels, str), return_inverse=True)
         stage.draft.put("image", table.read("image"))
         stage.draft.put("label", numbers)
         for name, rows in zip(Split._fields, zip(*splits, strict=True), strict=True):
             stage.draft.put(name, np.array(rows))
-        stage.seal(classes=classes.tolist())
+        stage.draft.put("pool", _pool(table, numbers))
+        stage.seal(
+            classes=classes.tolist(), by_folds=_is_by_folds(any(samples.parts), stage.settings)
+        )
+
+
+def _is_by_folds(has_own_split: bool, settings: Settings) -> bool:
+    return not (has_own_split or settings.asks_for_draws)
 
 
 def make_splits(samples: Samples, settings: Settings) -> list[Split]:
-    """The data's own split if it has one and `train_per_class` is unset, or else drawn ones."""
+    """Folds, the data's own split, or drawn ones. In the last two, later labels only train."""
+    if _is_by_folds(any(samples.parts), settings):
+        sides = _by_folds(samples, settings)
+    else:
+        later = np.array(samples.is_later or [False] * len(samples.labels), bool)
+        first = Samples(*(list(compress(column, ~later)) for column in samples))
+        _require_classes(set(first.labels))
+        sides = [_with_later(samples, later, *both) for both in _held_out(first, settings)]
+    return [Split(*both, make_folds(samples, _marked(both[0]), settings.seed)) for both in sides]
+
+
+def check_photos(entries: Sequence[Entry], settings: Settings) -> None:
+    """Say at once if these labelled files do not suit the settings."""
+    has_own_split = any(entry.part for entry in entries)
+    if not _is_by_folds(has_own_split, settings):
+        _require_classes({entry.label for entry in entries})
+    if has_own_split:
+        _check_own_split(settings)
+
+
+def _require_classes(labels: set[str]) -> None:
+    if len(labels) < 2:
+        found = f"only the class {labels.pop()!r}" if labels else "no labels"
+        raise PatchpoolError(
+            f"The photos came with {found}, and this split needs at least two classes. Give each "
+            "a folder, or list the labels in a table. To label them as you go, set `split.folds` "
+            "to 5, and no other size or number of splits."
+        )
+
+
+def _check_own_split(settings: Settings) -> None:
+    """Refuse settings that a split which the photos bring would make void."""
+    for key, usual in (("repeats", 1), ("train_fraction", _USUAL_FRACTION)):
+        if not settings.train_per_class and getattr(settings, key) not in (None, usual):
+            raise PatchpoolError(
+                f"The photos bring their own split, so `split.{key}` has nothing to draw. Set it "
+                f"to {usual} to use that split, or set `split.train_per_class` to draw new ones."
+            )
+
+
+def _by_folds(samples: Samples, settings: Settings) -> list[Sides]:
+    """A split for each fold that has something to test, and a last one that trains on all."""
+    folds = outer_folds(samples, settings.folds or 0, settings.seed)
+    counts = ~np.array(samples.is_picked or [False] * len(folds), bool)
+    tested = np.unique(folds[folds >= 0]) if len(set(samples.labels)) > 1 else []
+    everything = np.ones(len(folds), bool)
+    return [(folds != f, (folds == f) & counts) for f in tested] + [(everything, ~everything)]
+
+
+def _held_out(samples: Samples, settings: Settings) -> list[Sides]:
     if any(samples.parts) and settings.train_per_class is None:
-        check_own_split(settings)
+        _check_own_split(settings)
         return [_own(samples, settings)]
     units = find_units(samples)
     return [
@@ -67,18 +149,35 @@ def make_splits(samples: Samples, settings: Settings) -> list[Split]:
     ]
 
 
-def check_own_split(settings: Settings) -> None:
-    """Refuse settings that a split which the photos bring would make void."""
-    for key in ("repeats", "train_fraction"):
-        if not settings.train_per_class and getattr(settings, key) != getattr(Settings, key):
-            raise PatchpoolError(
-                f"The photos bring their own split, so `split.{key}` has nothing to draw. Set it "
-                f"to {getattr(Settings, key)} to use that split, or set "
-                "`split.train_per_class` to draw new ones."
-            )
+def _with_later(samples: Samples, later: np.ndarray, *sides: np.ndarray) -> Sides:
+    """The later samples train, but for copies and group mates of test samples."""
+    train, test = later.copy(), np.zeros_like(later)
+    train[~later], test[~later] = sides
+    for unit in find_units(samples) if later.any() else ():
+        if test[unit].any():
+            train[unit] &= ~later[unit]
+    for label in set(samples.labels) - set(compress(samples.labels, train)):
+        raise PatchpoolError(
+            f"The class {label!r} has only copies or group mates of test photos, so it cannot be "
+            "learned. Label another photo of it."
+        )
+    return train, test
 
 
-def _own(samples: Samples, settings: Settings) -> Split:
+def _pool(table: Store, labels: np.ndarray) -> np.ndarray:
+    """Unlabelled images to learn from, while labels are few. None is akin to a test photo."""
+    if len(labels) >= _FEW_LABELS and np.median(np.bincount(labels)) >= _FEW_IN_A_CLASS:
+        return np.empty(0, int)
+    others = Unlabelled.read(table)
+    some = others.distinct(read_photos(table))
+    groups = set(table.read("group").tolist()) - {""}
+    apart = np.array([group not in groups for group in others.group[some].tolist()], bool)
+    if not (len(labels) or len(some)):
+        raise PatchpoolError("Every photo is left out or in dispute. Label or add some.")
+    return others.image[some[apart]][:_POOL]  # Their order is that of a hash: a fair draw.
+
+
+def _own(samples: Samples, settings: Settings) -> Sides:
     parts, labels = np.array(samples.parts), np.array(samples.labels)
     train, test = parts == "train", parts == "test"
     if untrained := sorted(set(samples.labels) - set(labels[train])):
@@ -103,14 +202,15 @@ def _own(samples: Samples, settings: Settings) -> Split:
     if settings.test_per_class:
         singles = shuffled([[i] for i in _marked(test)], samples, str(settings.seed))
         test = _take(samples, singles, dict.fromkeys(samples.labels, settings.test_per_class))
-    return Split(train, test, make_folds(samples, _marked(train), settings.seed))
+    return train, test
 
 
-def _draw(samples: Samples, units: list[Unit], settings: Settings) -> Split:
+def _draw(samples: Samples, units: list[Unit], settings: Settings) -> Sides:
     sizes, usual = Counter(samples.labels), _usual_copies(samples)
+    fraction = settings.train_fraction or _USUAL_FRACTION
     quotas = {
         label: (settings.train_per_class or 0) * usual[label]
-        or min(max(round(size * settings.train_fraction), 1), size - 1)
+        or min(max(round(size * fraction), 1), size - 1)
         for label, size in sizes.items()
     }
     if small := {label: size for label, size in sizes.items() if size <= max(quotas[label], 1)}:
@@ -128,7 +228,7 @@ def _draw(samples: Samples, units: list[Unit], settings: Settings) -> Split:
             f"The classes {untested} cannot be split: copies and photos of one group stay "
             "together, and none are left to test. Add photos of other groups."
         )
-    return Split(train, test, make_folds(samples, _marked(train), settings.seed))
+    return train, test
 
 
 def _usual_copies(samples: Samples) -> dict[str, int]:

@@ -18,11 +18,12 @@ class Words(Step):
     @classmethod
     def run(cls, stage: Stage) -> None:
         regions = stage.open("regions")
-        if (settings := regions.attrs["settings"])["cuts"] == "learned":
-            train, pictures = Splits(stage.open("split")).train(0), Images(stage.open("images"))
+        splits, settings = Splits(stage.open("split")), regions.attrs["settings"]
+        if settings["cuts"] == "learned" and len(splits.classes) > 1:
+            train, pictures = splits.train(final := splits.final), Images(stage.open("images"))
             images, labels = train.images[:_MOST_IMAGES], train.labels[:_MOST_IMAGES]
-            codes = [views[0] for views in Grids(stage.open("codes"), 0).read(images)]
-            window, cuts = Window.parse(settings["windows"][0]), regions.read("cuts", (0, 0))
+            codes = [views[0] for views in Grids(stage.open("codes"), final).read(images)]
+            window, cuts = Window.parse(settings["windows"][0]), regions.read("cuts", (final, 0))
             figures = word_figures(
                 cuts, window, codes, labels, lambda some: pictures.read(images[list(some)])
             )

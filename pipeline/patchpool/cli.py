@@ -21,6 +21,9 @@ app = typer.Typer(
 )
 
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="An exported model.")]
+Classifier = Annotated[
+    str | None, Option(metavar="NAME", help="Default: the last, unless another is clearly better.")
+]
 OwnSteps = Annotated[
     list[Path] | None,
     Option("--step", metavar="FILE", help="A step of your own that the model needs. It is run."),
@@ -41,14 +44,14 @@ def patchpool(
         bool, Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Image classifiers from a few dozen labelled photos per class.
+    """From a few labelled photos to a labelled collection.
 
     \b
     Example:
-      patchpool init birds --images ~/photos/birds
+      patchpool init birds --images ~/photos/birds --unlabelled ~/photos/new
       cd birds && dvc repro
-      patchpool export best -o birds.model
-      patchpool predict birds.model ~/photos/new
+      patchpool review
+      patchpool sort best -o sorted
     """
 
 
@@ -58,6 +61,9 @@ def init(
     images: Annotated[
         Path | None,
         Option(help="Class folders, a table of labels or a .zip file, to copy into the project."),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="A folder or .zip file of photos to find labels for.")
     ] = None,
     remote: Annotated[
         str | None,
@@ -77,7 +83,7 @@ def init(
 
     \b
     Examples:
-      patchpool init birds --images ~/photos/birds
+      patchpool init birds --images ~/photos/birds --unlabelled ~/photos/new
       patchpool init rooms --images labels.csv --recipe regions --set split.repeats=5
     """
     from patchpool.project.create import create_project
@@ -88,7 +94,7 @@ def init(
         why = "the most accurate" if recipe == "best" else "since the `deep` extra is not installed"
         print(f"Choosing the recipe {recipe}, {why}.")
     settings = dict(map(parse_assignment, changes or []))
-    if listing := create_project(folder, recipe, images, settings, remote):
+    if listing := create_project(folder, recipe, images, settings, remote, unlabelled):
         print(listing.summary())
     print(f"Made {folder} from the recipe {recipe}. Next:")
     print(f"  cd {shlex.quote(str(folder))}\n  dvc repro")
@@ -102,7 +108,8 @@ def add(
     """Copy more photos into the project. In a fresh clone, this fetches the others first.
 
     \b
-    Example:
+    Examples:
+      patchpool add ~/photos/july
       patchpool add ~/photos/june/*.jpg --label gull
     """
     from patchpool.photos.adding import add_photos
@@ -110,6 +117,71 @@ def add(
 
     settings = dataset_settings()
     add_photos(settings.place, places, label, settings.reading)
+
+
+@app.command()
+def label(
+    table: Annotated[Path, Argument(metavar="FILE", help="A table with `path` and `label`.")],
+) -> None:
+    """Record your labels and corrections in reviewed.csv. The label `leave out` drops a photo.
+
+    \b
+    Example, after filling in its column `label`:
+      patchpool label results/best/next.csv
+    """
+    from patchpool.photos.labelling import take_labels
+    from patchpool.project.params import dataset_settings
+
+    print(*take_labels(dataset_settings().place, table), "Next: `dvc repro`.", sep="\n")
+
+
+@app.command()
+def review(
+    classifier: Classifier = None,
+    port: Annotated[int, Option(min=0, max=65535, help="Default: any free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Label and check photos on a page in your browser. Ctrl-C ends it."""
+    from patchpool.review.server import serve
+
+    serve(classifier, port, browser)
+
+
+@app.command()
+def sort(
+    classifier: Annotated[str, Argument(help="An entry of `classifiers` in params.yaml.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
+) -> None:
+    """Copy the photos into class folders, with those to check and the unknown ones apart.
+
+    \b
+    Example:
+      patchpool sort best -o ~/photos/sorted
+    """
+    from patchpool.project.sorting import sort_photos
+
+    print(sort_photos(Path(), classifier, output))
+
+
+@app.command()
+def similar(
+    photo: Annotated[str, Argument(help="Any image file, or a path as in the project's tables.")],
+    count: Annotated[int, Option("-k", min=1, help="How many to list.")] = 10,
+    classifier: Classifier = None,
+) -> None:
+    """List the project's photos that are most like one: path, similarity and label, as CSV.
+
+    \b
+    Example:
+      patchpool similar ~/photos/odd-gull.jpg -k 20
+    """
+    from patchpool.datasets.spreadsheet import write_rows
+    from patchpool.project.finished import Finished, leading_classifier
+    from patchpool.project.similar import Index, Match
+
+    name = f"classifiers/{classifier or leading_classifier(Path())}"
+    index = Index(Finished(Path(), name, may_be_stale=True))
+    write_rows(sys.stdout, [Match._fields, *index.like(photo, count)])
 
 
 @app.command()

@@ -305,7 +305,7 @@ class Fused(_Encoder, fusions.Settings):
         return self.parts_[0].n_features_in_
 
 
-class ImageClassifier(ClassifierMixin, BaseEstimator):
+class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Images to labels, in memory and without DVC.
 
     `recipe` is as for `patchpool init`, `classifier` one of its classifiers (by default the last),
@@ -345,12 +345,20 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         graphs.fit(
             graph, {IMAGES: images}, Labels(values, folds_for(photos, values, groups)), split.nested
         )
-        self.model_ = Model(graph, list(map(str, self.classes_)), reading)
+        classes = list(map(str, self.classes_))
+        photo_counts = dict(zip(classes, np.bincount(values).tolist(), strict=True))
+        origin = {"recipe": self.recipe or default_recipe(), "photos": photo_counts}
+        self.model_ = Model(graph, classes, reading, origin)
         return self
 
     def predict_proba(self, X: Iterable[Source]) -> np.ndarray:
         check_is_fitted(self)
         return self.model_.predict_proba(X)
+
+    def transform(self, X: Iterable[Source]) -> np.ndarray:
+        """The vectors (n, dimension) that the classifier reads."""
+        check_is_fitted(self)
+        return self.model_.embed(X)
 
     def predict(self, X: Iterable[Source]) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)

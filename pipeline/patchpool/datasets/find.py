@@ -1,4 +1,4 @@
-"""From the section `dataset` to a list of labelled files."""
+"""From the section `dataset` to a list of files, with their labels."""
 
 import os
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from patchpool.datasets.folders import (
     list_folders,
     shared_subfolders,
 )
-from patchpool.datasets.listing import Entry, Listing, Place, require_classes, settle_parts
-from patchpool.datasets.names import clean
+from patchpool.datasets.listing import Entry, Listing, Place, settle_parts
+from patchpool.datasets.names import UNLABELLED, clean
 from patchpool.datasets.table import Table, Tables, photos_spelled_out
 from patchpool.errors import PatchpoolError, counted
 
@@ -30,7 +30,8 @@ def find_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
     if listing.layout == "folders" and not listing.tables:
         for empty in empty_classes(listing.entries, listing.root):
             raise PatchpoolError(f"The class {empty} is empty. Add images, or remove the folder.")
-    require_classes(listing.entries, listing.root)
+    if not listing.entries and not listing.without_label:
+        raise PatchpoolError(f"There are no images in {listing.root}.")
     return listing
 
 
@@ -53,7 +54,7 @@ def list_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
         entries = LAYOUTS[listing.layout](root)
     else:
         entries = _from_tables(listing, top, files, place)
-    if listing.tables or listing.layout in LAYOUTS:
+    if has_lists := bool(listing.tables) or listing.layout in LAYOUTS:
         entries += _added(root, images, entries)
     else:
         entries = list_folders(top)
@@ -64,9 +65,12 @@ def list_images(place: Place, files: Sequence[Path] | None = None) -> Listing:
             )
     listing.entries = settle_parts([entry for entry in entries if entry.label])
     labelled, known = {entry.file for entry in listing.entries}, {*images, *listing.tables}
-    rows = {entry.file for entry in entries} if listing.tables else set(images)
-    listing.unlabelled = [image for image in images if image in rows and image not in labelled]
-    listing.unlisted = [image for image in images if image not in rows]
+    rows = {entry.file: entry._replace(part="") for entry in entries}
+    for image in (image for image in images if image not in labelled):
+        if image in rows or not has_lists or image.is_relative_to(root / UNLABELLED):
+            listing.unlabelled.append(rows.get(image, Entry(image, "")))
+        else:
+            listing.unlisted.append(image)
     listing.others = [file for file in files if file not in known]
     if archives := [file for file in listing.others if file.suffix.lower() == ".zip"]:
         listing.notes.append(f"To use the photos in {archives[0].name}, unpack it.")

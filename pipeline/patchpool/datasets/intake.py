@@ -1,5 +1,6 @@
 """Decoding every listed file once: to find the broken ones, and to identify the rest by pixels."""
 
+import hashlib
 import io
 import logging
 from collections import defaultdict
@@ -27,6 +28,8 @@ class Accepted(NamedTuple):
     digest: bytes
     label: str
     entry: Entry
+    md5: str
+    """Of the original file."""
     plain_file: Path
     """A file that opens as exactly those pixels: the original, or else a PNG made from it."""
     checksum: bytes
@@ -60,13 +63,14 @@ def take_in(
             return f"it cannot be read ({error.strerror})"
         except PatchpoolError as error:
             return str(error)
+        md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
         if not is_plain:
             image.info.clear()
             image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
             file, content = scratch / f"{index}.png", buffer.getvalue()
             file.write_bytes(content)
         checksum, small = xxhash.xxh3_64_digest(content), thumbnail(image).tobytes()
-        return Accepted(digest(image), entry.label, entry, file, checksum, small, spare_bands)
+        return Accepted(digest(image), entry.label, entry, md5, file, checksum, small, spare_bands)
 
     pieces = parallel.pieces(len(entries), 16)
     batches = parallel.imap(lambda piece: list(map(examine, range(len(entries))[piece])), pieces)
@@ -94,7 +98,7 @@ def near_copies(images: Sequence[Accepted]) -> np.ndarray:
 
 def _warn_of_conflicts(images: Sequence[Accepted]) -> None:
     copies = defaultdict(list)
-    for image in images:
+    for image in (image for image in images if image.label):
         copies[image.digest].append(image.entry)
     conflicts = [
         " = ".join(f"{entry.file} ({entry.label})" for entry in entries)

@@ -2,15 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from patchpool.datasets.names import printable
-from patchpool.errors import PatchpoolError, bullets, counted
+from patchpool.errors import bullets, counted
 
 _MOST_CLASSES_SHOWN = 20
+_NO_LABELS = (
+    "Found no labels, so the first run proposes photos to name. If these photos do have labels, "
+    "give each class a folder, list them in a table, or for a benchmark set `dataset.layout`."
+)
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,23 @@ class Listing:
     layout: str = "folders"
     tables: list[Path] = field(default_factory=list)
     """The tables that gave the labels."""
-    unlabelled: list[Path] = field(default_factory=list)
+    unlabelled: list[Entry] = field(default_factory=list)
     unlisted: list[Path] = field(default_factory=list)
-    """Photos that the tables have no row for."""
+    """Photos that the tables, or a benchmark's lists, have no row for."""
     others: list[Path] = field(default_factory=list)
     """Files that are neither photos nor tables in use."""
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def without_label(self) -> list[Entry]:
+        """The photos to find labels for. A benchmark's stray files are none of them."""
+        return self.unlabelled + [Entry(file, "") for file in self.unlisted if self.tables]
+
     def summary(self) -> str:
         """Classes, counts and parts, and what was left out."""
         labels = sorted({entry.label for entry in self.entries})
+        if not labels:
+            return printable("\n".join([_NO_LABELS, *self.remarks()]))
         counts = Counter((entry.label, entry.part) for entry in self.entries)
         parts = sorted({part for _, part in counts}, reverse=True)
         rows: list[list[Any]] = [["class", *(part or "photos" for part in parts)]]
@@ -57,20 +68,20 @@ class Listing:
             rows[_MOST_CLASSES_SHOWN + 1 : -1] = [[f"({len(labels) - _MOST_CLASSES_SHOWN} more)"]]
         width = max(len(row[0]) for row in rows)
         table = [f"{name:{width}}" + "".join(f"{n:>8}" for n in cells) for name, *cells in rows]
-        split = "They bring their own split." if any(parts) else "Test photos are drawn at random."
-        found = f"{counted(len(self.entries), 'labelled photo')} in {len(labels)} classes"
-        opening = f"Found {found}, from {self._origin()}. {split}{bullets(table, most=None)}"
+        split = " They bring their own split." * any(parts)
+        found = f"{counted(len(self.entries), 'labelled photo')} in {counted(len(labels), 'class')}"
+        opening = f"Found {found}, from {self._origin()}.{split}{bullets(table, most=None)}"
         return printable("\n".join([opening, *self.remarks()]))
 
     def remarks(self) -> list[str]:
-        left_out = [
-            (self.unlabelled, "photo", "without a label"),
-            (self.unlisted, "photo", "without a row in the table"),
-            (self.others * (self.layout == "folders"), "file", "of another kind"),
-        ]
+        kinds = {
+            "Found {} without a label": ([entry.file for entry in self.without_label], "photo"),
+            "Left out {} that its lists do not name": (self.unlisted * (not self.tables), "photo"),
+            "Left out {} of another kind": (self.others * (self.layout == "folders"), "file"),
+        }
         lines = [
-            f"Left out {counted(len(files), noun)} {why}, such as {self._name(files[0])}."
-            for files, noun, why in left_out
+            f"{text.format(counted(len(files), noun))}, such as {self._name(files[0])}."
+            for text, (files, noun) in kinds.items()
             if files
         ]
         return lines + self.notes
@@ -92,14 +103,3 @@ def settle_parts(entries: list[Entry]) -> list[Entry]:
     parts = {entry.part or "train" for entry in entries}
     sides = {"": "train", "validation": "train" if "test" in parts else "test"}
     return [e._replace(part=sides.get(e.part, e.part) if len(parts) > 1 else "") for e in entries]
-
-
-def require_classes(entries: Sequence[Entry], source: Path) -> None:
-    labels = sorted({entry.label for entry in entries})
-    if len(labels) < 2:
-        found = f"only the class {labels[0]!r}" if labels else "no labelled images"
-        raise PatchpoolError(
-            f"{source} has {found}. A classifier needs at least two classes: give each a folder "
-            "of its own, or list the images and their labels in a table. For a public benchmark "
-            "in its own layout, set `dataset.layout`."
-        )

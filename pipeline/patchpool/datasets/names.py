@@ -5,6 +5,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+UNLABELLED = "unlabelled"
+"""The folder that `init` and `add` put photos without a label in."""
+
 _PARTS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
@@ -78,3 +81,21 @@ def near_twins(names: Iterable[str], kind: str) -> list[str]:
 
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+class Spellings:
+    """Brings labels that differ only in case, spacing or leading zeros to one spelling."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._exact = set(known)
+        self._usual = {_plain(label): label for label in sorted(self._exact, reverse=True)}
+
+    def __contains__(self, label: str) -> bool:
+        return _plain(label) in self._usual
+
+    def __call__(self, label: str) -> str:
+        return label if label in self._exact else self._usual.setdefault(_plain(label), label)
+
+
+def _plain(label: str) -> str:
+    return label.lstrip("0") if label.isdecimal() else " ".join(label.casefold().split())

@@ -25,6 +25,10 @@ class Samples(NamedTuple):
     labels: Sequence[str]
     parts: Sequence[str]
     groups: Sequence[str]
+    is_later: Sequence[bool] = ()
+    """Whether its label, or its whole class, came after the photo did."""
+    is_picked: Sequence[bool] = ()
+    """Whether it was labelled because of what a model made of it."""
 
 
 def copies_across(digests: Sequence[Hashable], train: np.ndarray, test: np.ndarray) -> int:
@@ -69,8 +73,29 @@ def make_folds(samples: Samples, among: Sequence[int], seed: int = 0) -> np.ndar
     return folds
 
 
-def shuffled(units: list[Unit], samples: Samples, seed: str) -> list[Unit]:
-    def rank(unit: Unit) -> int:
-        return xxhash.xxh3_64_intdigest(min(samples.digests[i] for i in unit) + seed.encode())
+def outer_folds(samples: Samples, count: int, seed: int) -> np.ndarray:
+    """The fold that holds out each sample, or -1 if it always trains.
 
-    return sorted(units, key=rank)
+    A unit's fold follows from its pixels alone, so that new labels move no others. Only a class
+    that would be held out whole is mended. Units of picked samples are never held out.
+    """
+    folds, key = np.full(len(samples.labels), -1), f"{seed}/test"
+    of_class = defaultdict(list)
+    for unit in shuffled(find_units(samples), samples, key):
+        if not (samples.is_picked and all(samples.is_picked[i] for i in unit)):
+            folds[unit] = _rank(unit, samples, key) % count
+        for label in {samples.labels[i] for i in unit}:
+            of_class[label].append(unit)
+    for may_move in (True, False):  # Moving a unit of several classes can undo another's mending.
+        for _, units in sorted(of_class.items()):
+            if len(held := {folds[unit[0]] for unit in units}) == 1 and (fold := held.pop()) >= 0:
+                folds[units[-1]] = (fold + 1) % count if may_move and len(units) > 1 else -1
+    return folds
+
+
+def shuffled(units: list[Unit], samples: Samples, seed: str) -> list[Unit]:
+    return sorted(units, key=lambda unit: _rank(unit, samples, seed))
+
+
+def _rank(unit: Unit, samples: Samples, seed: str) -> int:
+    return xxhash.xxh3_64_intdigest(min(samples.digests[i] for i in unit) + seed.encode())

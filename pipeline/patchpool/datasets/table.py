@@ -131,6 +131,8 @@ class Tables:
         if len(files) > 1:
             files = [file for file in files if part and self._parts.get(file) == part] or files
             files = [file for file in files if names.clean(file.parent.name) == label] or files
+            later = self._top.path / names.UNLABELLED
+            files = [file for file in files if not file.is_relative_to(later)] or files
         return files
 
     def _lists(self, table: Table) -> bool:

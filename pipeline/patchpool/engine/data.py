@@ -71,6 +71,8 @@ class Labels:
     """A step's inputs as they would be if no step had seen the labels of a fold."""
     unlabelled: Callable[[], Sequence[Any]] = tuple
     """A step's inputs for some images that have no label and never test, if there are any."""
+    is_final: bool = False
+    """Whether a project delivers this model, which is then worth measuring further."""
 
     @property
     def classes(self) -> int:
@@ -85,8 +87,7 @@ class Labels:
         def inputs_without(fold: int) -> Sequence[Any]:
             return select(self.inputs_without(fold), rows)
 
-        values, folds = self.values[rows], self.folds[rows]
-        return replace(self, values=values, folds=folds, inputs_without=inputs_without)
+        return Labels(self.values[rows], self.folds[rows], self.fair_folds, inputs_without)
 
 
 def select(inputs: Iterable[Any], rows: Rows) -> list[Any]:

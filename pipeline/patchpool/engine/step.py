@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from patchpool.engine.stage import Stage
     from patchpool.kernels.grids import View
 
-FIXED = {"images": "dataset/images", "labels": "dataset/labels", "split": "split/split"}
+FIXED = {role: f"dataset/{role}" for role in ("images", "files", "labels")}
+FIXED["split"] = "split/split"
 """What a step can read without naming it: every project has exactly one of each."""
 
 NAMED = {"dictionary": "dictionaries", "other": "vectors"}
@@ -48,6 +49,8 @@ class Step:
     """False if what it learned also suits inputs that were refitted within a fold."""
     is_stored: ClassVar[bool] = True
     """False if its outputs are so quickly made that each reader makes them anew."""
+    final_only: ClassVar[tuple[str, ...]] = ()
+    """Arrays that are stored for the delivered model alone, so their shapes may differ by split."""
     needs: ClassVar[tuple[str, ...]] = ()
     """Modules that it imports, and that only an extra brings."""
     offers: ClassVar[tuple[str, ...]] = ()
@@ -56,6 +59,8 @@ class Step:
     # These are for stages with a `run` of their own.
     only_store: ClassVar[str | None] = None
     """Set if the section is one entry and not a mapping of them: the name of its store."""
+    typed_files: ClassVar[tuple[str, ...]] = ()
+    """Files that it reads, and that people may edit at any moment."""
     follows: ClassVar[str | None] = None
     """Set if it has no section, but runs for each entry of this one."""
     suffix: ClassVar[str] = ".zarr"

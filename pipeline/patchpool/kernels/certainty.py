@@ -2,6 +2,7 @@
 is unlike all that were taught."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,15 @@ _STRANGE = 0.03  # The share of ordinary photos that are called unknown.
 _FORGONE = 0.001  # The accuracy that stopping after the first look is expected to cost.
 _LEAST_CLOSER = 0.1
 _FEWEST_TO_HURRY = 30
+
+
+class Answers(NamedTuple):
+    probabilities: np.ndarray
+    """(n, classes)"""
+    status: np.ndarray
+    """(n,): positions in `STATUSES`."""
+    sketches: np.ndarray
+    """(n, at most 1,024): see `sketch`."""
 
 
 def sure_threshold(scores: np.ndarray, is_right: np.ndarray, precision: float) -> float:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from patchpool.datasets.splits import FOLDS
 from patchpool.kernels.problem import Problem, Solution, gram
 from patchpool.kernels.spreading import guess, neighbour_graph
 from patchpool.kernels.validation import Training, Trial, Validation, choose, validate
 from patchpool.runtime.progress import track
 
 _LEAST_GAIN = 0.05  # The share of the held-out loss that unlabelled images must save.
+_ENOUGH_FOR_GAIN = 500  # Held-out images.
 _LOOSER = 6  # Guesses are fitted with this many times less C than labels.
 
 
@@ -27,12 +29,15 @@ class Head(NamedTuple):
     loss: float
     unlabelled: int = 0
     """How many images without a label it has learned from."""
+    gain: float = 0.0
+    """How much likelier held-out labels are than after learning from half as many images."""
 
 
 class Recipe(NamedTuple):
     method: str
     Cs: Sequence[float]
     recalibrates: bool
+    measures_gain: bool = False
 
 
 def fit_head(
@@ -44,7 +49,7 @@ def fit_head(
     rows_without: Callable[[int], np.ndarray],
 ) -> Head:
     """`rows` has each view of each image. Any `fair_folds` are judged on `rows_without` them."""
-    Cs = recipe.Cs
+    Cs, halves = recipe.Cs, list[Trial]()
 
     def training_on(some: np.ndarray) -> Training:
         return Training(Problem.of(some), labels, recipe.method, recipe.recalibrates)
@@ -52,7 +57,12 @@ def fit_head(
     def judge(some: Iterable[int], training: Callable[[int], Training]) -> Validation:
         def trials() -> Iterator[Trial]:
             for fold in track(some, "cross-validation"):
-                yield (out := folds == fold), training(fold).score(out, Cs)
+                yield (out := folds == fold), (own := training(fold)).score(out, Cs)
+                is_wanted = recipe.measures_gain and fold in (fair_folds or folds)
+                if is_wanted and sum(earlier.sum() for earlier, _ in halves) < _ENOUGH_FOR_GAIN:
+                    unseen = (folds - fold) % FOLDS <= FOLDS // 2
+                    scores = own.score(unseen, [np.median(Cs)])
+                    halves.append((out, scores[..., out[unseen]]))
 
         return choose(validate(Cs, trials(), labels))
 
@@ -67,7 +77,14 @@ def fit_head(
     weights, biases = (solution := training.fit(best.choice)).hyperplanes(rows)
     scale, shift = training.recalibration(solution.scores, training.balance > 0)
     biases = (biases[:, None] * scale + shift)[:, 0]
-    return Head(weights * scale, biases, best.choice, best.sharpness, held_out, best.loss)
+    head = Head(weights * scale, biases, best.choice, best.sharpness, held_out, best.loss)
+    [half] = validate([0], halves, labels)
+    if not half.judged.any():
+        return head
+    gains = np.take_along_axis(
+        held_out[half.judged] - half.probabilities, labels[half.judged, None], axis=1
+    )
+    return head._replace(gain=float(gains.mean()))
 
 
 def with_unlabelled(

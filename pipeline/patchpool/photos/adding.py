@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
@@ -23,8 +23,6 @@ from patchpool.photos.inventory import md5
 from patchpool.photos.stamp import take_stock
 from patchpool.runtime import parallel
 
-UNLABELLED = "unlabelled"
-
 
 def add_photos(place: Place, sources: Sequence[Path], label: str | None, reading: Reading) -> None:
     """Either all of the photos at `sources` are added, or none. Their files are only read."""
@@ -42,9 +40,9 @@ def add_photos(place: Place, sources: Sequence[Path], label: str | None, reading
         listing = list_images(replace(place, path=str(root)))
         labels = {entry.file.absolute(): entry.label for entry in listing.entries}
         present = {key: labels.get((IMAGES / n).absolute()) for n, key in inventory.items()}
-        new = _new(photos, present, label)
+        new = _new(list(photos), present, label)
         home = _home(listing, label)
-        copies = _copy(new, home, place, label)
+        copies = _copy({photo: photos[photo] for photo in new}, home, place, label)
     take_stock(place, fetch=True)
     if len(copies) < len(photos):
         print(f"Passed over {counted(len(photos) - len(copies), 'photo')} that it has already.")
@@ -52,7 +50,7 @@ def add_photos(place: Place, sources: Sequence[Path], label: str | None, reading
         print(f"Added {counted(len(copies), 'photo')} to {names.printable(str(home))}.")
         known = sorted({entry.label for entry in listing.entries})
         if label is None:
-            print("They have no label, so they are left out until you move them into a class.")
+            print("They have no label. `dvc repro` proposes one for each.")
         elif label not in known:
             print(f"{label!r} is a new class.{did_you_mean(label, known, or_list=False)}")
 
@@ -66,14 +64,25 @@ def _checked(typed: str) -> str:
     return label
 
 
-def _photos(sources: Sequence[Path], reading: Reading) -> list[Path]:
-    for missing in (source for source in sources if not source.exists()):
-        raise PatchpoolError(f"There is no file or folder {missing}.")
-    photos = [
-        p for source in sources for p in (images_under(source) if source.is_dir() else [source])
-    ]
-    if not photos:
-        raise PatchpoolError(f"There are no images in {', '.join(map(str, sources))}.")
+def photos_at(source: Path) -> dict[Path, Path]:
+    """The photos in a folder, or one photo, each with a visible name for its copy."""
+    if not source.exists():
+        raise PatchpoolError(f"There is no file or folder {source}.")
+    if not source.is_dir():
+        return {source: Path(source.name.lstrip(".~"))}
+    if not (photos := images_under(source)):
+        raise PatchpoolError(f"There are no images in {source}.")
+    return {photo: photo.relative_to(source) for photo in photos}
+
+
+def free_name(home: Path, name: Path, is_taken: Callable[[Path], bool]) -> Path:
+    """Where a photo can keep its `name`: in `home`, or else in a numbered folder there."""
+    places = (home / str(n) / name if n > 1 else home / name for n in count(1))
+    return next(place for place in places if not is_taken(place))
+
+
+def _photos(sources: Sequence[Path], reading: Reading) -> dict[Path, Path]:
+    photos = {photo: name for source in sources for photo, name in photos_at(source).items()}
 
     def problem(photo: Path) -> str:
         try:
@@ -103,7 +112,7 @@ def _new(photos: Sequence[Path], present: dict[str, str | None], label: str | No
 def _home(listing: Listing, label: str | None) -> Path:
     """Where photos of `label` go: into its folder for training, or beside the other classes'."""
     if label is None:
-        return listing.root / UNLABELLED
+        return listing.root / names.UNLABELLED
     for twins in names.near_twins([label, *(entry.label for entry in listing.entries)], "labels"):
         raise PatchpoolError(f"Use the project's own spelling: {twins}.")
     if listing.tables or listing.layout not in ("folders", "scene15"):
@@ -116,16 +125,17 @@ def _home(listing: Listing, label: str | None) -> Path:
     return (homes.most_common(1)[0][0].parent if homes else listing.root) / label
 
 
-def _copy(photos: Sequence[Path], home: Path, place: Place, label: str | None) -> list[Path]:
+def _copy(photos: Mapping[Path, Path], home: Path, place: Place, label: str | None) -> list[Path]:
     if IMAGES.resolve() not in home.resolve().parents:
         raise PatchpoolError(f"{home} lies behind a link. Copy the photos there yourself.")
-    copies, made = list[Path](), [folder for folder in (home, *home.parents) if not folder.exists()]
+    copies, made = list[Path](), list[Path]()
     try:
-        for photo in photos:
-            home.mkdir(parents=True, exist_ok=True)
-            stem = photo.stem.lstrip(".~")
-            spellings = (f"{stem}{f'-{n}' * (n > 1)}{photo.suffix}" for n in count(1))
-            copies.append(next(home / name for name in spellings if not (home / name).exists()))
+        for photo, name in photos.items():
+            numbered = (home / f"{name.stem}{f'-{n}' * (n > 1)}{name.suffix}" for n in count(1))
+            free = (copy for copy in numbered if not copy.exists())
+            copies.append(next(free) if label else free_name(home, name, Path.exists))
+            made[:0] = [folder for folder in copies[-1].parents if not folder.exists()]
+            copies[-1].parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(photo, partial := home / ".partial")
             partial.replace(copies[-1])
         labels = {entry.file: entry.label for entry in list_images(place).entries}

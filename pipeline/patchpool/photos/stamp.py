@@ -9,8 +9,9 @@ import os
 from pathlib import Path
 
 from patchpool.datasets.listing import Place
+from patchpool.datasets.names import printable
 from patchpool.errors import PatchpoolError
-from patchpool.photos.folder import PhotoFolder, holds
+from patchpool.photos.folder import IMAGES, PhotoFolder, holds
 from patchpool.photos.inventory import Inventory, Seen, hashes, md5, scan, to_text, write_whole
 from patchpool.versioning.dvc import experiment_origin
 
@@ -24,6 +25,16 @@ def current_stamp(place: Place, root: Path = Path()) -> bytes:
         return _stamp(PhotoFolder(root).plan().wanted, place, root)
     found = _elsewhere(place, root)
     return _stamp(None if found is None else hashes(found), place, root)
+
+
+def current_md5s(place: Place, root: Path = Path()) -> Inventory:
+    """The MD5 of each file, by its path as the project's tables have it. Changes nothing."""
+    if holds(root, place.path):
+        inner = Path(os.path.relpath(root / place.path, root / IMAGES)).as_posix() + "/"
+        found = {n.removeprefix(inner): key for n, key in PhotoFolder(root).plan().wanted.items()}
+    else:
+        found = hashes(_elsewhere(place, root) or {})
+    return {printable(name): key for name, key in found.items()}
 
 
 def take_stock(place: Place, fetch: bool, root: Path = Path()) -> bytes:

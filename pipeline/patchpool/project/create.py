@@ -12,18 +12,21 @@ from typing import Any
 
 from patchpool.datasets.archives import unpacked
 from patchpool.datasets.download import ARCHIVES
-from patchpool.datasets.files import is_image
+from patchpool.datasets.files import files_under, is_image
 from patchpool.datasets.find import find_by_table, find_images
-from patchpool.datasets.listing import Listing, Place
+from patchpool.datasets.listing import Entry, Listing, Place
+from patchpool.datasets.names import UNLABELLED
 from patchpool.errors import NEEDS_DEEP, PatchpoolError, bullets
+from patchpool.photos.adding import free_name, photos_at
 from patchpool.photos.folder import IMAGES, PhotoFolder
 from patchpool.photos.originals import POINTER
+from patchpool.photos.reviewed import REVIEWED
 from patchpool.photos.versions import LIST
 from patchpool.project import template
 from patchpool.project.params import check_params
 from patchpool.project.recipes import assign, editor, load_recipe
 from patchpool.runtime.progress import track
-from patchpool.stages.split import check_own_split
+from patchpool.stages.split import check_photos
 from patchpool.versioning.dvc import set_remote
 from patchpool.versioning.git import git
 
@@ -34,38 +37,49 @@ def create_project(
     images: Path | None,
     changes: Mapping[str, Any],
     remote: str | None = None,
+    unlabelled: Path | None = None,
 ) -> Listing | None:
     """Nothing that exists is replaced, and a failure leaves nothing behind."""
     params = load_recipe(recipe)
     for key, value in changes.items():
         assign(params, key, value)
+    if params.get("finetune"):  # It needs one split.
+        assign(params, "split.folds", None)
     entries = {entry.kind.section: entry for entry in check_params(params, root)}
     if not all(find_spec(module) for entry in entries.values() for module in entry.kind.needs):
         raise PatchpoolError(f"The recipe {recipe} needs a backbone. {NEEDS_DEEP}")
-    if not images and params["dataset"]["path"] == IMAGES.as_posix():
+    has_photos = bool(images or unlabelled)
+    if not has_photos and params["dataset"]["path"] == IMAGES.as_posix():
         _use_public_images(params)
-    tracked = ["dvc.yaml", "params.yaml", ".dvc"]
-    photos = [LIST.as_posix(), POINTER.as_posix(), IMAGES.as_posix()] if images else []
+    tracked = ["dvc.yaml", "params.yaml", ".dvc", REVIEWED.as_posix()]
+    photos = [LIST.as_posix(), POINTER.as_posix(), IMAGES.as_posix()] if has_photos else []
     if root.is_file() or (taken := _existing(root, [*tracked, "dvc.lock", *photos])):
         found = "is a file" if root.is_file() else f"already has {', '.join(taken[:3])}"
         raise PatchpoolError(f"{root} {found}, and `init` replaces nothing. Choose a new folder.")
 
     listing = None
     with _undone_on_failure(root), ExitStack() as stack:
-        if images:
-            source = Path(os.path.abspath(images.expanduser()))  # noqa: PTH100
-            _keep_apart(root, source)
-            source = stack.enter_context(unpacked(source, beside=root))
-            listing = _read_photos(source, entries["dataset"].settings.place, params["dataset"])
-            if any(entry.part for entry in listing.entries):
-                check_own_split(entries["split"].settings)
-            _copy_photos(listing, root)
+
+        def opened(typed: Path | None) -> Path | None:
+            if not typed:
+                return None
+            _keep_apart(root, source := Path(os.path.abspath(typed.expanduser())))  # noqa: PTH100
+            return stack.enter_context(unpacked(source, beside=root))
+
+        if has_photos:
+            params["dataset"]["path"] = IMAGES.as_posix()
+            source, others = opened(images), opened(unlabelled)
+            place, listing = entries["dataset"].settings.place, Listing(root / IMAGES, [])
+            if source:
+                listing = _read_photos(source, place, params["dataset"], without=others)
+            check_photos(listing.entries, entries["split"].settings)
+            _copy_photos(listing, others, root)
         is_new = _start_repositories(root)
         template.install(root)
         if remote:
             set_remote(root, remote)
         editor().dump(params, root / "params.yaml")
-        if images:
+        if has_photos:
             PhotoFolder(root).sync(fetch=False)
         if is_new:  # `dvc exp run` needs a first commit. Without a git identity, the user makes it.
             ours = [*tracked, *template.SETTINGS, *photos[:2]]
@@ -107,32 +121,41 @@ def _keep_apart(root: Path, source: Path) -> None:
         )
 
 
-def _read_photos(source: Path, place: Place, dataset: dict[str, Any]) -> Listing:
-    """What is at `source`, a folder or a table. `dataset` is pointed at the project's copy."""
-    dataset["path"] = IMAGES.as_posix()
+def _read_photos(
+    source: Path, place: Place, dataset: dict[str, Any], without: Path | None
+) -> Listing:
+    """What is at `source`, a folder or a table, but for the folder `without` if it lies within."""
     if source.is_file():
         if is_image(source):
             raise PatchpoolError(f"{source} is one photo. Give a folder, a table or a .zip file.")
         listing = find_by_table(source, place)
         dataset["labels"] = source.relative_to(listing.root).as_posix()
         return listing
-    listing = find_images(replace(place, path=str(source)))
+    files = None
+    if without and source in without.parents:
+        files = [file for file in files_under(source) if not file.is_relative_to(without)]
+    listing = find_images(replace(place, path=str(source)), files)
     for table in listing.tables:
         if not table.is_relative_to(source):
             raise PatchpoolError(f"{table} lies outside {source}. Give the table to --images.")
     return listing
 
 
-def _copy_photos(listing: Listing, root: Path) -> None:
-    """The copy gets its name only when it is whole."""
-    files = [*(entry.file for entry in listing.entries), *listing.tables, *listing.unlabelled]
+def _copy_photos(listing: Listing, unlabelled: Path | None, root: Path) -> None:
+    """The copy gets its name only when it is whole. `listing` gains the `unlabelled` photos."""
+    files = [*(entry.file for entry in listing.entries + listing.unlabelled), *listing.tables]
     files += listing.unlisted + listing.others * (listing.layout != "folders")
     if missing := [file for file in files if not file.is_file()]:
         raise PatchpoolError(f"These files are missing. Restore or unlist them:{bullets(missing)}")
+    names = {file: file.relative_to(listing.root) for file in files}
+    taken = set(names.values())
+    for file, name in photos_at(unlabelled).items() if unlabelled else ():
+        if file not in names:
+            names[file] = free_name(Path(UNLABELLED), name, taken.__contains__)
+            listing.unlabelled.append(Entry(listing.root / names[file], ""))
     with tempfile.TemporaryDirectory(prefix=".copying-", dir=root) as scratch:
-        for file in track(dict.fromkeys(files), "copying"):
-            copy = Path(scratch, "images", file.relative_to(listing.root))
-            copy.parent.mkdir(parents=True, exist_ok=True)
+        for file, name in track(names.items(), "copying"):
+            (copy := Path(scratch, "images", name)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         (root / IMAGES).parent.mkdir(exist_ok=True)
         Path(scratch, "images").rename(root / IMAGES)

@@ -26,6 +26,7 @@ def run_stage(address: str, caller: int = 0) -> None:
     entry, entries = _find(address, sections)
     inputs = [Path("data", name) for name in entry.inputs.values()]
     editable = [*sections.own.values(), *inputs]  # Of the inputs, only weights have these names.
+    editable += map(Path, entry.kind.typed_files)
     fingerprint = _fingerprint(entry, editable)
     stores = [Path(f"{path}.zarr/zarr.json") for path in inputs]
     work = DRAFTS / address / _fingerprint(entry, [*editable, *stores])

@@ -2,7 +2,6 @@
 
 import io
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,10 +10,11 @@ from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.folder import PhotoFolder
 from patchpool.photos.inventory import Inventory, from_text, md5
 from patchpool.photos.originals import POINTER, Originals
+from patchpool.photos.reviewed import REVIEWED
 from patchpool.photos.stamp import STAMP
 from patchpool.photos.versions import LIST
 from patchpool.project.recipes import editor
-from patchpool.versioning.dvc import Cache
+from patchpool.versioning.dvc import Cache, repro_command
 from patchpool.versioning.git import conflicts, git, sides
 
 _MADE = "dvc.lock", LIST.as_posix(), POINTER.as_posix(), STAMP.as_posix(), "results"
@@ -35,8 +35,7 @@ def finish_merge(root: Path = Path()) -> None:
             "Both sides changed these. Settle them in an editor, `git add` the files, and run "
             f"`patchpool merge` again:{bullets(left)}"
         )
-    options = ["--pull", "--allow-missing"] if Cache(root).has_remote else []
-    if subprocess.run([sys.executable, "-m", "dvc", "repro", *options], cwd=root).returncode:
+    if subprocess.run(repro_command(root), cwd=root).returncode:
         raise PatchpoolError("The conflicts are resolved, but the run failed. Mend it, and repeat.")
     git(root, "add", "--", *(name for name in _MADE if (root / name).exists()))
 
@@ -56,6 +55,9 @@ def _resolve(root: Path, name: str) -> list[str]:
             return [f"{name}: {'.'.join(map(str, keys))}" for keys in disputed]
         yaml.dump(merged, text := io.BytesIO())
         (root / name).write_bytes(text.getvalue())
+    elif name == REVIEWED.as_posix():  # Where git was not told to keep the lines of both.
+        lines = dict.fromkeys(ours.splitlines() + theirs.splitlines())
+        (root / name).write_bytes(b"".join(line + b"\n" for line in lines))
     elif name.startswith(_MADE):
         (root / name).write_bytes(ours or theirs)
     else:

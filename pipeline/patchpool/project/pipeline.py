@@ -97,7 +97,7 @@ def _stage(kind: type[Step], sections: Sections, frozen: bool | None) -> dict[st
         "deps": [f"data/{name}" + ".zarr" * (not name.startswith("weights/")) for name in inputs],
         "outs": [f"data/{store}"] * bool(kind.writes),
     }
-    stage["deps"] += [f"stages/{kind.section}.py"] * bool(kind.code)
+    stage["deps"] += [*kind.typed_files, *[f"stages/{kind.section}.py"] * bool(kind.code)]
     for key, more in {**kind.dvc, "frozen": frozen}.items():
         stage[key] = stage.get(key, []) + more if isinstance(more, list) else more
     stage = {key: _compact(value) for key, value in stage.items() if value}

@@ -1,8 +1,10 @@
 """Ready-made parameters: a file in `recipes/`, and for a benchmark the values that differ."""
 
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
@@ -18,7 +20,8 @@ class Recipe(NamedTuple):
     changes: Mapping[str, Any] = {}
 
 
-_PAPERS = {"split.copies": "exact", "split.nested": False}  # Their protocols know neither.
+_TITLE = "# From the recipe "
+_PAPERS = {"split.folds": None, "split.copies": "exact", "split.nested": False}  # As they did it.
 
 
 def _xu(layout: str, title: str, train: int, test: int | None, window: str) -> Recipe:
@@ -76,10 +79,16 @@ def load_recipe(name: str) -> Any:
         raise PatchpoolError(f"There is no recipe {name!r}.{did_you_mean(name, RECIPES)}")
     recipe, folder = RECIPES[name], files("patchpool") / "recipes"
     parts = [(folder / f"{part}.yaml").read_text("utf-8") for part in ("common", recipe.file)]
-    params = editor().load(f"# {recipe.summary}.\n#\n" + "\n".join(parts))
+    params = editor().load(f"{_TITLE}{name}. {recipe.summary}.\n#\n" + "\n".join(parts))
     for key, value in recipe.changes.items():
         assign(params, key, value)
     return params
+
+
+def recipe_of(root: Path) -> str | None:
+    """The recipe that a project started from, as the first line of its parameters has it."""
+    title = re.match(rf"\W*{_TITLE}([\w-]+)", (root / "params.yaml").read_text("utf-8", "replace"))
+    return title and title[1]
 
 
 def assign(params: Any, key: str, value: Any) -> None:

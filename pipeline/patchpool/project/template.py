@@ -6,9 +6,10 @@ from ruamel.yaml import YAML
 
 from patchpool.engine.sections import Sections
 from patchpool.errors import PatchpoolError
+from patchpool.photos import reviewed
 from patchpool.photos.folder import IMAGES, PhotoFolder
 from patchpool.project.pipeline import write_pipeline
-from patchpool.versioning.dvc import Cache
+from patchpool.versioning.dvc import Cache, link_workspace
 from patchpool.versioning.git import git
 
 SETTINGS = (
@@ -39,6 +40,7 @@ def install(root: Path) -> None:
         ours = (_SOURCE / name).read_text("utf-8").splitlines()
         lines = own + [line for line in ours if line not in own]
         _write(root / name, "".join(f"{line}\n" for line in lines))
+    reviewed.keep_safe(root)
 
 
 def upgrade(root: Path) -> None:
@@ -53,6 +55,7 @@ def upgrade(root: Path) -> None:
         for script in scripts:
             (root / script).unlink(missing_ok=True)
     install(root)
+    link_workspace(root)
     pin.unlink(missing_ok=True)
 
 

@@ -9,8 +9,9 @@ dataset:
   skip_broken: false          # true: leave out unreadable images instead of stopping.
 
 split:
-  train_per_class: null       # null: the data's own split, or else 70% of each class.
-  test_per_class: null        # null: all the rest.
-  repeats: 1                  # Results are means over this many drawn splits.
+  folds: 5                    # Each labelled photo is tested once, unless the data has a split.
+  train_per_class: null       # A number: draw this many to train on, in place of the above...
+  test_per_class: null        # ...test on this many, or with null on all the rest...
+  repeats: 1                  # ...and give the mean over this many draws.
   copies: near                # Re-saved, resized or turned copies stay together. Or: exact.
   seed: 0

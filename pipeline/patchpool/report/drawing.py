@@ -13,8 +13,8 @@ from PIL import Image
 def embedded(image: Image.Image, side: int | None = None) -> str:
     """The image as a data address, at most `side` pixels long."""
     if side:
-        image.thumbnail((side, side))
-    image.save(buffer := io.BytesIO(), "JPEG", quality=75)
+        image.thumbnail((side, side), Image.Resampling.BILINEAR)
+    image.save(buffer := io.BytesIO(), "JPEG", quality=70)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -39,13 +39,17 @@ def cut_lines(cuts: np.ndarray, levels: int = 4) -> list[tuple[int, list[float]]
     return lines
 
 
-def spread(points: np.ndarray, classes: Sequence[str]) -> list[dict[str, Any]]:
-    """Points (x, y, label) as series: the three commonest classes, and then all the others."""
+def commonest(points: np.ndarray, count: int = 6) -> list[int]:
+    """The labels that most of some points (..., 3) have. A point is x, y and its label or -1."""
+    labels = points[points[..., 2] >= 0, 2].astype(int).tolist()
+    return sorted(label for label, _ in Counter(labels).most_common(count))
+
+
+def spread(points: np.ndarray, labels: Sequence[int]) -> list[Any]:
+    """The places of the points of each of `labels`, and then of all the others."""
     points = points[points[:, 2] >= 0].astype(float).round(3)
-    common = [label for label, _ in Counter(points[:, 2].astype(int).tolist()).most_common(3)]
-    members = {classes[label]: points[:, 2] == label for label in common}
-    series = [*members.items(), ("other classes", ~np.isin(points[:, 2], common))]
-    return [{"name": name, "places": points[rows, :2].tolist()} for name, rows in series]
+    members = [*(points[:, 2] == label for label in labels), ~np.isin(points[:, 2], labels)]
+    return [points[rows, :2].tolist() for rows in members]
 
 
 def scatter(

@@ -11,10 +11,10 @@ import numpy as np
 from patchpool.datasets.files import images_under
 from patchpool.datasets.names import printable
 from patchpool.datasets.sources import load_image
+from patchpool.datasets.spreadsheet import write_rows
 from patchpool.engine.data import Data
 from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.model import Answer, Model
-from patchpool.report.spreadsheet import write_rows
 from patchpool.runtime import parallel
 from patchpool.runtime.progress import track
 

@@ -24,6 +24,9 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _setup_lock = threading.RLock()
 
+one_at_a_time = threading.RLock()
+"""For quick work that two threads must not do at once."""
+
 much_memory = threading.RLock()
 """Held by a thread whose work takes so much memory that no other should do the like meanwhile."""
 

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from typing import Any
 
 from patchpool.errors import PatchpoolError
 from patchpool.runtime import parallel
+from patchpool.versioning.git import git
 
 
 @contextmanager
@@ -107,6 +109,12 @@ class Cache:
         return f"{self.path}/files/md5/{key[:2]}/{key[2:]}"
 
 
+def repro_command(root: Path) -> list[str]:
+    """`dvc repro`, which takes from the remote what teammates have computed."""
+    options = ["--pull", "--allow-missing"] if Cache(root).has_remote else []
+    return [sys.executable, "-m", "dvc", "repro", *options]
+
+
 def set_remote(root: Path, address: str) -> None:
     """As `dvc remote add --default team ADDRESS` does."""
     from dvc.config import Config, ConfigError
@@ -119,10 +127,24 @@ def set_remote(root: Path, address: str) -> None:
         raise PatchpoolError(f"DVC cannot use the remote {address}: {error}") from None
 
 
+def link_workspace(root: Path) -> None:
+    """Have DVC link stores to its cache, unless the project has a choice of its own."""
+    from dvc.config import Config
+
+    with Config(str(root / ".dvc")).edit() as config:
+        if config["cache"].get("type") in (None, "reflink,hardlink,copy"):
+            config["cache"]["type"] = "hardlink,reflink,copy"
+
+
 def experiment_origin() -> Path | None:
     """If this is DVC's temporary copy of a project, the project."""
     origin = Path(os.environ.get("DVC_ROOT", ""))
     return origin if Path.cwd().is_relative_to(origin.resolve() / ".dvc/tmp") else None
+
+
+def applied_experiment(root: Path) -> str:
+    """Text that changes when `dvc exp apply` has put an experiment's files in place of ours."""
+    return git(root, "for-each-ref", "refs/exps/apply", "refs/exps/exec/EXEC_APPLY").decode()
 
 
 def was_forced(process: int) -> bool:

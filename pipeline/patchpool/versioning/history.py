@@ -1,5 +1,6 @@
 """Stores that DVC holds in its cache or remote, opened where they lie, without a checkout."""
 
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from patchpool.errors import PatchpoolError
 from patchpool.storage.store import Store
 from patchpool.versioning.dvc import Cache, open_repo
 
-_OURS = ".zarr", ".safetensors", "report.html", "predictions.csv"
+_LISTS = "next.csv", "suspects.csv", "unlabelled.csv"
+_OURS = ".zarr", ".safetensors", "report.html", "predictions.csv", *_LISTS
 
 Record = dict[str, Any]
 """What DVC notes of one run of a stage: its `deps`, `params` and `outs`."""
@@ -68,6 +70,19 @@ class History:
                 for out in repo.index.outs:
                     if out.def_path in paths and out.changed_checksum():
                         out.remove()
+
+    def edited_lists(self) -> Iterator[Path]:
+        """The lists in `results/` that no run has left as they are now.
+
+        Each was a link to DVC's cache, so the cache's copy goes if it was edited with it.
+        """
+        for out in (out for record in self._records for out in record.get("outs", [])):
+            if out["path"].endswith(_LISTS) and (file := self._root / out["path"]).exists():
+                key = hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest()
+                if key != out["md5"] and not self._cache.has(key):
+                    if self._cache.has(out["md5"]) and file.samefile(self.object(out["md5"])):
+                        self.object(out["md5"]).unlink()
+                    yield file
 
     def locked_versions(self, path: Path) -> list[str]:
         return [output(record, path) for record in self._locked(path)]

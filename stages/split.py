@@ -31,8 +31,7 @@ from patchpool.storage.store import Store
 log = logging.getLogger(__name__)
 
 _USUAL_FRACTION = 0.7
-_POOL = 600
-_FEW_LABELS, _FEW_IN_A_CLASS = 100, 10  # Beyond both, unlabelled photos have little to teach.
+POOL = 600
 
 
 @dataclass(kw_only=True, eq=False)
@@ -164,9 +163,14 @@ def _with_later(samples: Samples, later: np.ndarray, *sides: np.ndarray) -> Side
     return train, test
 
 
+def are_few(labels: np.ndarray) -> bool:
+    """With more labels than this, unlabelled photos have little to teach."""
+    return len(labels) < 100 or np.median(np.bincount(labels)) < 10
+
+
 def _pool(table: Store, labels: np.ndarray) -> np.ndarray:
     """Unlabelled images to learn from, while labels are few. None is akin to a test photo."""
-    if len(labels) >= _FEW_LABELS and np.median(np.bincount(labels)) >= _FEW_IN_A_CLASS:
+    if not are_few(labels):
         return np.empty(0, int)
     others = Unlabelled.read(table)
     some = others.distinct(read_photos(table))
@@ -174,7 +178,7 @@ def _pool(table: Store, labels: np.ndarray) -> np.ndarray:
     apart = np.array([group not in groups for group in others.group[some].tolist()], bool)
     if not (len(labels) or len(some)):
         raise PatchpoolError("Every photo is left out or in dispute. Label or add some.")
-    return others.image[some[apart]][:_POOL]  # Their order is that of a hash: a fair draw.
+    return others.image[some[apart]][:POOL]  # Their order is that of a hash: a fair draw.
 
 
 def _own(samples: Samples, settings: Settings) -> Sides:

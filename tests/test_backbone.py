@@ -9,13 +9,19 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from patchpool import ImageClassifier
-from patchpool.backbones import runner
+from patchpool.backbones import torch_runner
 from patchpool.backbones.finetune import Tuning, bilinear
 from patchpool.backbones.looks import Look, centre_box, closer_box
 from patchpool.backbones.trunk import Trunk, within_memory
 from patchpool.engine.data import Data
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.normalise import unit_length
+
+
+@pytest.fixture(autouse=True)
+def _in_torch(monkeypatch):
+    """Converting a network takes seconds. test_portable.py compares the two runtimes."""
+    monkeypatch.setenv("PATCHPOOL_RUNTIME", "torch")
 
 
 def describe(image, weights, **settings):
@@ -161,15 +167,11 @@ def test_values_and_token_may_come_from_different_layers(tmp_path, pictures):
 
 
 def test_a_closer_look_frames_the_salient_part():
-    look, salience = (
-        Look(Image.new("L", (400, 200)), (0, 0, 400, 200), (64, 64), False),
-        np.zeros((10, 20)),
-    )
-    assert closer_box(look, salience, 0.05) == pytest.approx((0, 0, 400, 200))
+    whole, box, salience = np.array([400, 200]), np.array([0, 0, 400, 200]), np.zeros((10, 20))
+    assert closer_box(whole, box, salience, 0.05) == pytest.approx((0, 0, 400, 200))
     salience[2:6, 12:16] = 1
-    assert closer_box(look, salience, 0) == pytest.approx((0, 0, 400, 200))
     reach = 1.15 * 0.9 * 40
-    assert closer_box(look, salience, 0.05) == pytest.approx(
+    assert closer_box(whole, box, salience, 0.05) == pytest.approx(
         (280 - reach, 80 - reach, 280 + reach, 80 + reach)
     )
 
@@ -189,7 +191,9 @@ def test_a_closer_look_describes_its_box_and_knows_where_that_is(tiny_weights, p
 
 
 def test_mixed_precision_agrees_with_float32(tiny_weights, pictures, monkeypatch):
-    monkeypatch.setattr(runner, "fast_type", lambda device: torch.bfloat16)  # On any processor.
+    monkeypatch.setattr(
+        torch_runner, "fast_type", lambda device: torch.bfloat16
+    )  # On any processor.
     tiny_weights = load_file(tiny_weights)  # Other weights to the runner, which is then built anew.
     exact, mixed = (
         describe(pictures[0].image, tiny_weights, backbone="test_resnet", precision=precision)[0][0]
@@ -358,7 +362,7 @@ def test_salience_is_attention_with_its_rotations_and_biases(pictures, family):
 def test_each_way_of_cropping(mode, corner):
     image = Image.new("L", (200, 100))
     image.paste(255, (0, 25, 40, 75))
-    pixels = Look(image, centre_box(image, 1, mode), (20, 20), False).pixels()
+    pixels = Look(image, centre_box(np.array(image.size), 1, mode), (20, 20), False).pixels()
     assert (pixels[0, 0], pixels[10, 1]) == (corner, 0 if mode == "center" else 255)
 
 

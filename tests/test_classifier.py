@@ -6,10 +6,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.svm import LinearSVC
 
-from patchpool.engine.data import Data
+from patchpool.engine.data import Data, Labels
 from patchpool.kernels import lda
+from patchpool.kernels.certainty import SURE, UNKNOWN
 from patchpool.kernels.metrics import confusion, summarise
-from support.steps import fitted
+from support.steps import fitted, make
 
 
 def draw(rng, sizes, dimension, gap=2):
@@ -50,7 +51,8 @@ def test_with_many_images_lda_is_scikit_learns(rng, monkeypatch):
 
 @pytest.mark.parametrize("dimension", [10, 500], ids=["primal", "gram"])
 @pytest.mark.parametrize("C", [0.1, 1, 30])
-def test_lda_is_its_formula_even_for_unequal_classes(rng, dimension, C):
+def test_lda_is_its_formula_even_for_unequal_classes(rng, monkeypatch, dimension, C):
+    monkeypatch.setattr(lda, "_reaches", lambda found, sizes: 1)
     vectors, labels = draw(rng, [10, 25, 40], dimension)
     points, sizes = vectors[:, 0], np.bincount(labels)
     points -= np.mean([points[labels == c].mean(0) for c in range(3)], axis=0)
@@ -109,7 +111,7 @@ def test_auto_raises_C_for_small_differences(rng):
 
 def test_an_image_and_its_mirror_are_held_out_together(rng):
     vectors, labels = draw(rng, [50] * 4, 400, gap=0)
-    held_out = fit(vectors.repeat(2, axis=1), labels, C=10)._held_out
+    held_out = fit(vectors.repeat(2, axis=1), labels, C=10)._head.held_out
     assert (held_out.argmax(1) == labels).mean() < 0.4  # Apart, a twin would give each away.
 
 
@@ -140,7 +142,7 @@ def test_lda_bears_a_class_that_one_fold_holds_whole(rng, dimension):
     vectors, labels = draw(rng, [20, 1, 20], dimension, gap=12)
     classifier = fit(vectors, labels, method="lda", C="auto")
     np.testing.assert_array_equal(classifier.scores(Data.of(vectors)).argmax(1), labels)
-    np.testing.assert_array_equal(classifier._held_out.argmax(1) == labels, labels != 1)
+    np.testing.assert_array_equal(classifier._head.held_out.argmax(1) == labels, labels != 1)
 
 
 @pytest.mark.parametrize("judge", ["svm", "lda"])
@@ -152,6 +154,88 @@ def test_a_fusion_favours_the_part_that_tells_classes_apart(rng, judge):
 
     assert share(telling, noise) <= 0.15
     assert share(noise, telling) >= 0.85
+
+
+def test_lda_does_not_shun_small_classes_when_vectors_are_long(rng, monkeypatch):
+    train, (vectors, labels) = (
+        draw(rng, sizes, 2000, 9) for sizes in ([100, 100, 5, 5], [200] * 4)
+    )
+
+    def accuracy():
+        return (fit(*train, method="lda", C=10).scores(Data.of(vectors)).argmax(1) == labels).mean()
+
+    ours = accuracy()
+    monkeypatch.setattr(lda, "_reaches", lambda found, sizes: 1)
+    assert ours > accuracy() + 0.2
+
+
+@pytest.mark.parametrize("method", ["svm", "lda"])
+def test_a_class_of_two_leaves_the_others_confident(rng, method):
+    def confident(sizes):
+        vectors, labels = draw(rng, sizes, 300, gap=12)
+        vectors[labels == 3] = draw(rng, [2], 300, gap=0)[0][: sum(sizes[3:])]
+        chances = fit(vectors, labels, method=method).probabilities(Data.of(new))
+        return (chances.max(axis=1) > 0.9).mean()
+
+    new = draw(rng, [50] * 3, 300, gap=12)[0]
+    assert confident([20, 20, 20, 2]) > confident([20, 20, 20]) - 0.1 > 0.8
+
+
+def test_sure_answers_are_right_and_strangers_are_unknown(rng):
+    classifier = fit(*draw(rng, [100] * 4, 20, gap=4), method="lda")
+    vectors, labels = draw(rng, [1000] * 4, 20, gap=4)
+    chances, status, _ = classifier.answers(Data.of(vectors))
+    assert (status == SURE).mean() > 0.5
+    assert (chances.argmax(1) == labels)[status == SURE].mean() >= 0.98
+    assert (status == UNKNOWN).mean() < 0.05
+    assert (
+        classifier.answers(Data.of(vectors + np.eye(20, dtype="f4")[9] * 3))[1] == UNKNOWN
+    ).all()
+
+
+def test_with_few_labels_nothing_is_sure(rng):
+    vectors, labels = draw(rng, [5] * 3, 20, gap=30)
+    assert SURE not in fit(vectors, labels).answers(Data.of(vectors)).status
+
+
+@pytest.mark.parametrize("are_clusters", [True, False])
+def test_unlabelled_images_are_learned_from_only_where_that_helps(rng, are_clusters):
+    vectors, labels = draw(rng, [103] * 6, 60, gap=4.5)
+    few = np.arange(len(labels)) % 103 < 3
+    others = vectors[~few] if are_clusters else draw(rng, [600], 60, gap=0)[0]
+    taught = Labels(labels[few], np.arange(18) % 3, unlabelled=lambda: [Data.of(others)])
+    (step := make(Classifier, method="lda")).fit(taught, Data.of(vectors[few]))
+    alone = fit(vectors[few], labels[few], method="lda")
+    gain = np.subtract(
+        *((own.scores(Data.of(vectors)).argmax(1) == labels).mean() for own in (step, alone))
+    )
+    assert gain > (0.03 if are_clusters else -0.01)
+
+
+def test_the_first_look_answers_only_where_the_second_would_agree(rng):
+    def looks(size):
+        (first, labels), (second, _) = (draw(rng, [size] * 4, 30, gap) for gap in (4, 5))
+        return np.concatenate([first, second], axis=2), labels
+
+    about = {"parts": [[30, False], [30, True]]}
+    (vectors, labels), (new, truth) = looks(100), looks(1000)
+    step = fitted(Classifier, vectors, labels=labels, about=about, method="lda")
+    needs_more, chances = step.needs_more(Data.of(new)), step.probabilities(Data.of(new))
+    assert 0.05 < needs_more.mean() < 0.5
+    whole = (step.scores(Data.of(new)).argmax(1) == truth).mean()
+    assert (chances.argmax(1) == truth).mean() > whole - 0.005
+    new[~needs_more, :, 30:] = 0
+    np.testing.assert_array_equal(step.probabilities(Data.of(new)), chances)
+
+
+def test_more_labels_are_found_to_help_only_where_they_do(rng):
+    def gain(size, dimension):
+        vectors, labels = draw(rng, [size] * 4, dimension, gap=4)
+        taught = Labels(labels, np.arange(len(labels)) % 5, is_final=True)
+        (step := make(Classifier, method="lda")).fit(taught, Data.of(vectors))
+        return step._head.gain
+
+    assert abs(gain(300, 5)) < 0.01 < 0.05 < gain(30, 500)
 
 
 def test_metrics_are_scikit_learns(rng):

@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 from patchpool.stages.aggregates import Aggregator
 from patchpool.stages.dictionaries import Dictionary
 from patchpool.stages.summaries import Summariser
+from scipy.linalg import sqrtm
 
 from patchpool.kernels import fisher, vlad
+from patchpool.kernels.compression import coarser_bytes, mix_channels, to_steps
+from patchpool.kernels.covariance import covariance_root, upper_half
 from patchpool.kernels.gmm import Mixture
 from patchpool.kernels.grids import Frame, Grid
 from patchpool.kernels.nearest import Codebook
@@ -127,3 +130,29 @@ def test_a_views_grids_are_encoded_together(rng):
     np.testing.assert_allclose(
         aggregate(halves + other, dictionary), aggregate(other + whole, dictionary), atol=1e-4
     )
+
+
+def test_the_covariance_root_is_scipys_in_its_strong_directions(rng):
+    points, weights = rng.normal(size=(500, 8)) * np.geomspace(1, 3, 8), rng.random(500)
+    covariance = np.cov(points.T, aweights=weights)
+    root = covariance_root(points.astype("f4"), weights.astype("f4"))
+    np.testing.assert_allclose(root, sqrtm(covariance / covariance.trace()), atol=5e-3)
+    assert upper_half(root) @ upper_half(root) == pytest.approx((root**2).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_fewer_bits_round_to_the_nearest_step(rng, bits):
+    values, bytes_ = rng.standard_t(3, 5000).astype("f4"), np.arange(256, dtype=np.uint8)
+    rounded, step = to_steps(values, bits)
+    assert np.abs(rounded - values).max() <= 0.5001 * step
+    assert np.abs(rounded / step).max() < 127.5
+    coarse = coarser_bytes(bytes_, bits)
+    assert len(set(coarse)) == 2**bits
+    assert np.abs(coarse.astype(int) - bytes_)[: 256 - (256 >> bits)].max() <= 128 >> bits
+
+
+def test_mixed_channels_keep_inner_products_if_all_are_kept(rng):
+    values = rng.normal(size=(20, 32)).astype("f4")
+    mixed = mix_channels(values, 32)
+    np.testing.assert_allclose(mixed @ mixed.T, values @ values.T, atol=1e-3)
+    np.testing.assert_allclose(mix_channels(values, 8), mixed[:, :8], atol=1e-5)

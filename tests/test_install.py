@@ -25,7 +25,7 @@ def source(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("origin", "options"), [("wheel", []), ("git", ["--recipe", "spm"])])
-def test_installed_use(source, photos, tmp_path, origin, options):
+def test_installed_use(source, best, photos, tmp_path, origin, options):
     run(tmp_path, sys.executable, "-m", "venv", "environment")
     path = f"{tmp_path / 'environment/bin'}{os.pathsep}{os.defpath}"
 
@@ -54,5 +54,9 @@ def test_installed_use(source, photos, tmp_path, origin, options):
         row.split(",")
         for row in installed("patchpool", "predict", "model", photos / "train").splitlines()
     ]
-    assert (rows[0], len(rows)) == (["path", "label", "score"], 61)
-    assert sum(f"/{label}/" in file for file, label, _ in rows[1:]) >= 55
+    assert (rows[0], len(rows)) == (["path", "label", "score", "status"], 61)
+    assert sum(f"/{label}/" in file for file, label, *_ in rows[1:]) >= 55
+
+    assert not list(tmp_path.glob("environment/lib/*/site-packages/torch"))
+    predict = "patchpool", "predict", best.model, photos / "test/grid_high"
+    assert installed(*predict) == run(tmp_path, *predict)

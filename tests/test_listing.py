@@ -71,14 +71,12 @@ def test_validation_images_train_only_if_others_test(tmp_path, folders, parts):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["a/1.jpg"], "only the class 'a'.*at least two"),
-        (["1.jpg", "2.jpg"], "no labelled images"),
+        (["notes.txt"], "no images"),
         (["a/1.jpg", "b/1.jpg", "c/.DS_Store"], "c is empty. Add images"),
         (["train/a/1.jpg", "test/a/1.jpg", "more/1.jpg"], "more holds images"),
         (["Gull/1.jpg", "gull/1.jpg", "tern/1.jpg"], "'Gull' and 'gull' differ only in case"),
         (["train/A/1.jpg", "train/b/1.jpg", "test/a/1.jpg"], "'A' and 'a' differ only in case"),
         (["a/1.jpg", "b/1.jpg", "all/a/1.jpg", "all/b/1.jpg"], "all has the folders a and b again"),
-        (["train/1.jpg", "test/1.jpg"], "no labelled images.*`dataset.layout`"),
         (
             ["a/1.jpg", "b/1.jpg", "p/dvc.yaml", "p/data/weights/published"],
             "project .*p lies inside",
@@ -172,11 +170,11 @@ def spread(root, *patterns):
 
 
 def summary(root, **settings):
-    """The parts of each class's photos, and how many photos were left out."""
+    """The parts of each class's photos, and how many photos have no label."""
     listing = find_images(Place(path=str(root), **settings))
     assert all(entry.file.name[0] == entry.label for entry in listing.entries)
     parts = [entry.part or "-" for entry in listing.entries if entry.label == "a"]
-    return " ".join(sorted(parts)), len(listing.unlabelled + listing.unlisted)
+    return " ".join(sorted(parts)), len(listing.without_label)
 
 
 @pytest.mark.parametrize(

@@ -229,7 +229,7 @@ def test_add_beside_a_table_or_without_a_label(pictures, new, tmp_path):
     (photos / "labels.csv").write_text("".join(["path,label\n", *rows]))
     repo = Repo.create(tmp_path / "project", photos / "labels.csv", *SMALL)
     repo.run("patchpool", "add", new(tmp_path / "1.png"), "--label", "g")
-    assert "left out" in repo.run("patchpool", "add", new(tmp_path / "2.png"))
+    assert "no label" in repo.run("patchpool", "add", new(tmp_path / "2.png"))
     paths = used(repo)
     assert (len(paths), "added/g/1.png" in paths) == (10, True)
 

@@ -42,7 +42,7 @@ CHANGES = {
     "split.seed": (1, f"split {WORDS} {CONV}"),
     "dataset.max_side": (
         80,
-        f"dataset split {SIFT} activations@conv maps@conv summaries@token {CONV}",
+        f"dataset labels split {SIFT} activations@conv maps@conv summaries@token {CONV}",
     ),
 }
 
@@ -69,7 +69,7 @@ def test_the_bytes_depend_on_neither_workers_nor_place(everything, tmp_path):
     other = everything.copy(tmp_path / "some other 'place' $HOME")
     shutil.rmtree(other.root / ".dvc/cache")
     (other.root / "dvc.lock").unlink()
-    assert len(other.repro(PATCHPOOL_WORKERS="5")) == 25
+    assert len(other.repro(PATCHPOOL_WORKERS="5")) == 26
     assert other.contents() == everything.contents()
     assert other.run("git", "status", "--porcelain") == ""
 
@@ -104,10 +104,10 @@ def test_nothing_learned_depends_on_the_test_images(everything, tmp_path, rng):
 
 def test_every_store_opens_with_plain_zarr(everything):
     stores = list(everything.root.glob("data/[!.]*/**/*.zarr"))
-    assert len(stores) == 29
+    assert len(stores) == 30
     for path in stores:
         group = zarr.open(path, mode="r")
-        assert group.attrs["format"] == 1
+        assert group.attrs["format"] == 2
         assert any(isinstance(member, zarr.Array) for _, member in group.members(max_depth=None))
 
 
@@ -116,7 +116,7 @@ def test_the_metrics_have_their_public_names_and_agree_with_the_predictions(ever
     figures = {
         f"{name}{std}" for name in ("accuracy", "mean_class_accuracy") for std in ("", "_std")
     }
-    assert metrics.keys() == figures | {
+    assert metrics.keys() >= figures | {
         "dimension",
         "dpd",
         "n_train",

@@ -50,7 +50,14 @@ def test_broken_images_are_listed_together_and_can_be_skipped(repo):
     assert repo.repro(ok=False) == {"dataset"}
     assert all(text in repo.output for text in ("empty.jpg", "cut.png", "dataset.skip_broken"))
     repo.set("dataset.skip_broken", True)
-    assert repo.repro() == {"dataset", "split", "classifiers@spm", "classifiers@regions", "report"}
+    assert repo.repro() == {
+        "dataset",
+        "labels",
+        "split",
+        "classifiers@spm",
+        "classifiers@regions",
+        "report",
+    }
     assert json.loads((repo.root / "results/spm/metrics.json").read_text())["n_skipped"] == 2
     assert "cut.png" in (repo.root / "results/report.html").read_text()
 
@@ -108,6 +115,7 @@ def test_init_replaces_nothing(photos, tmp_path):
         (["--set", "split.repeats"], "write KEY=VALUE"),
         (["--images", "nowhere"], "There is no folder"),
         (["--recipe", "zhang2017-cars"], "name your copy with --images"),
+        (["--unlabelled", "nowhere"], "There is no file or folder"),
         (["--images", "."], "inside the folder of photos"),
     ],
 )
@@ -119,7 +127,7 @@ def test_init_checks_before_it_writes(tmp_path, options, message):
 def test_init_inside_another_repository_commits_nothing_there(photos, tmp_path):
     run(tmp_path, "git", "init")
     repo = Repo.create(tmp_path / "project", photos, *SMALL)
-    assert repo.repro("split") == {"dataset", "split"}
+    assert repo.repro("split") == {"dataset", "labels", "split"}
     run(tmp_path, "git", "rev-parse", "HEAD", ok=False)
 
 
@@ -190,7 +198,7 @@ def test_init_says_what_it_understood(photos, tmp_path):
     lines = [" ".join(line.split()) for line in output.splitlines()]
     assert lines[1:6:4] == ["class train test", "all 60 30"]
     assert "grid_high 20 10" in lines
-    assert "Left out 10 photos without a label" in output
+    assert "Found 10 photos without a label" in output
     assert "Left out 1 file of another kind, such as photos/film.mov" in output
     assert not list(tmp_path.glob("new/.*ing-*"))
 

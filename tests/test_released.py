@@ -41,22 +41,26 @@ def test_it_upgrades_as_the_message_says_and_describes_no_photo_again(old):
     )
     old.commit()
     before = patchpool.Project(old.root)
-    arrays = {name: learned(before.store(name)) for name in before.names}
+    arrays = {name: learned(before, name) for name in before.names}
     old.repro("--force", "--single-item", "report", ok=False)
     assert "patchpool upgrade" in old.output
     old.run("patchpool", "upgrade")
     old.set("split.nested", False)  # As it was, so that every figure must be too.
+    old.set("fusions.fused.share", float(before.store("vectors/fused").read("share")[0]))
     assert "classifiers@fused" in old.repro()
     assert set(re.findall(r"(\d+) of \d+ images are new", old.output)) == {"0"}
     after = patchpool.Project(old.root)
     for name, own in arrays.items():
-        for key, values in own.items():
-            np.testing.assert_allclose(after.store(name).read(key), values, atol=2e-3, err_msg=name)
+        np.testing.assert_allclose(learned(after, name), own, atol=2e-3, err_msg=name)
     assert not (old.root / "data/images.dvc").exists()
     assert not list(old.root.glob("stages/*.py"))
     old.run("dvc", "checkout", "--force")
     assert len(list(old.root.glob("data/images/*/*"))) == len(after.paths)
 
 
-def learned(store):
-    return {name: store.read(name) for name in ("vectors", "weights", "fold") if name in store}
+def learned(project, name):
+    if name.startswith("vectors/"):
+        return project.vectors(name.removeprefix("vectors/"))
+    return [
+        project.store(name).read(key) for key in ("weights", "fold") if key in project.store(name)
+    ]

@@ -1,52 +1,159 @@
+import csv
 import re
-import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from patchpool.kernels.trees import pyramid
-from patchpool.report.drawing import cut_lines
+from patchpool.report.drawing import commonest, cut_lines, spread
 from patchpool.report.uncertainty import accuracy_interval, difference_interval
+from support.projects import QUICK, Repo
 
-NAMES = {"grid_high": "<script>alert(1)</script>", "rings_high": "$x_1$", "rings_low": "a & b"}
+NAMES = {
+    "grid_high": "<script>alert(1)</script>",
+    "rings_high": "$x_1$",
+    "rings_low": "a & b, with_a_name_that_is_far_too_long_to_fit_on_the_screen_of_any_phone",
+}
 
 
-def test_the_page_works_offline_and_shows_names_as_typed(need, repo):
-    need("chromium")
-    from playwright.sync_api import sync_playwright
+def address(repo):
+    return (repo.root / "results/report.html").as_uri()
 
+
+@pytest.fixture(scope="module")
+def named(small, tmp_path_factory):
+    """Odd names, three drawn splits, a skipped file, and two classifiers that make mistakes."""
+    repo = small.copy(tmp_path_factory.mktemp("named") / "project")
     images = repo.root / "data/images"
-    files = [file.relative_to(images) for file in images.rglob("*.png")]
-    rows = "".join(f"{file},{NAMES[file.parent.name]},{file.parts[0]}\n" for file in files)
-    (images / "labels.csv").write_text(f"path,label,split\n{rows}")
-    repo.set("dataset.labels", "labels.csv")
+    (images / "train/grid_high/empty.png").touch()
+    rows = [(file.relative_to(images), NAMES[file.parent.name]) for file in images.rglob("*.png")]
+    with (images / "labels.csv").open("w") as table:
+        csv.writer(table).writerows([("path", "label"), *rows])
+    repo.set("dataset", {"path": "data/images", "labels": "labels.csv", "skip_broken": True})
+    repo.set("split", {"train_per_class": 5, "repeats": 3})
     repo.repro()
+    return repo
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, events = browser.new_page(viewport={"width": 390, "height": 800}), []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: events.append(what))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or events.append(r.url))
-        page.goto((repo.root / "results/report.html").as_uri())
 
-        for place in ("#matrix .row", "#classes th", ".key"):
-            assert set(NAMES.values()) <= set(page.locator(place).all_inner_texts())
-        for baseline in ("regions", "spm"):
-            page.select_option("#baseline", baseline)
-            row = page.locator("#results tr", has=page.locator(":text('is the baseline'):visible"))
-            assert row.locator("th").inner_text() == baseline
-            page.select_option("#classifier", baseline)
-            page.click("[data-classifier]:visible summary")
-            assert f"pooled.{baseline}" in page.inner_text("[data-classifier]:visible dl")
-            assert sum(map(int, page.locator("#matrix .cell").all_inner_texts())) == 30
-        page.select_option("#order", "by name")
-        assert page.locator("#classes th").all_inner_texts() == sorted(NAMES.values())
+def test_it_opens_with_the_winner_and_whether_that_is_chance(named, tab):
+    page = tab(address(named))
+    winner = max(["regions", "spm"], key=lambda name: named.metrics(name)["accuracy"])
+    opening = page.locator("#verdict p").first.inner_text()
+    assert f"is {winner}. It is right on {named.metrics(winner)['accuracy']:.1%}" in opening
+    assert "chance" in opening
+    assert "Next:" in page.inner_text("#verdict")
+    assert "DPD" not in page.inner_text("#results")
+    assert page.locator("#results tr", has=page.locator(".badge")).inner_text().startswith(winner)
+    for term in ("A split", "Precision:", "Recall:", "A word is", "are cuts"):
+        assert term in page.inner_text("body")
+
+
+def test_names_stay_text_and_fit_a_phone(named, tab):
+    page = tab(address(named), width=390)
+    for place in ("#matrix .row", "#classes th", ".key"):
+        assert set(NAMES.values()) <= set(page.locator(place).all_inner_texts())
+    page.evaluate("classifiers.forEach((c) => c.cells[0][2] = 12345), update()")
+    cut = """[...document.querySelectorAll("html, table, td, .cell")]
+        .filter((e) => e.scrollWidth > e.clientWidth + 1
+            || (e.tagName === "TD" && e.getBoundingClientRect().right > 390))
+        .map((e) => e.outerHTML.slice(0, 80))"""
+    assert page.evaluate(cut) == []
+    assert "empty.png" in page.inner_text("#skipped")
+
+
+def test_counts_are_photos(named, tab):
+    page, tested = tab(address(named)), named.table("results/spm/predictions.csv")
+    photos = len({row["path"] for row in tested})
+    assert sum(map(int, page.locator("#matrix .cell").all_inner_texts())) == photos < len(tested)
+    assert sum(map(int, page.locator("#classes td:nth-child(2)").all_inner_texts())) == photos
+
+
+def test_pairs_and_cells_show_photos_that_enlarge_with_their_paths(named, tab):
+    page = tab(address(named))
+    for row in page.locator("#pairs tr").all():
+        row.click()
+        count = row.locator("td").first.inner_text()
+        assert page.inner_text("#chosen p").startswith(f"{count} photo")
+        assert page.locator("#chosen .path").count() == int(count)
+    (cell := page.locator("#matrix button").first).click()
+    assert all(
+        name in page.inner_text("#chosen p")
+        for name in NAMES.values()
+        if name in cell.get_attribute("title")
+    )
+    path, small = page.inner_text("#chosen .path"), page.locator("#chosen img").first
+    assert (named.root / page.inner_text("header > p code") / path).exists()
+    small.click()
+    assert (
+        page.locator("#viewer img").bounding_box()["height"]
+        > 3 * small.bounding_box()["height"]
+        > 3 * 140
+    )
+    assert page.inner_text("#viewer .path") == path
+
+
+def test_menus_and_numbers_agree_after_back(named, tab):
+    page = tab(address(named))
+
+    def shown():
+        return page.input_value("#classifier"), page.inner_text("#matrix"), page.inner_text("#cell")
+
+    states = []
+    for name in ("spm", "regions"):
         page.locator("#matrix .cell").first.hover()
-        assert re.fullmatch(r"\d+ of 10 \$x_1\$ were .*", page.inner_text("#cell"))
-        assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        assert events == []
+        page.mouse.move(0, 0)
+        page.select_option("#classifier", name)
+        assert "photos labelled" not in page.inner_text("#cell")
+        states.append(shown())
+    for name in ("spm", "regions"):
+        page.select_option("#classifier", name)
+        page.goto("data:text/html,elsewhere")
+        page.go_back()
+        page.wait_for_timeout(100)
+        assert shown() in states
+
+
+def test_a_class_has_one_colour_in_every_figure(rng):
+    points = np.dstack([rng.random((2, 50, 2)), rng.integers([[0], [2]], [[4], [9]], (2, 50))])
+    coloured = commonest(points)
+    for own in points:
+        counts = [(own[:, 2] == label).sum() for label in coloured]
+        assert list(map(len, spread(own, coloured))) == [*counts, 50 - sum(counts)]
+
+
+def test_the_networks_pictures_have_titles_and_a_key(best, tab):
+    figures = tab(address(best)).locator("details", has_text="activations.close").first
+    assert set(figures.locator("figcaption").all_inner_texts()) == {
+        "Where it looks",
+        "Its attention",
+    }
+    assert "yellow box" in figures.inner_text()
+    assert figures.locator(".heat").is_visible()
+
+
+def test_one_classifier_and_unlabelled_photos(started, tab):
+    page = tab(address(started))
+    assert page.inner_text("#verdict p").startswith("spm is right on")
+    assert not page.is_visible("#baseline")
+    assert page.locator("#check img").count() == 5
+
+
+def test_many_classes_without_a_mistake(tab, tmp_path, rng):
+    for number in range(22):
+        (folder := tmp_path / f"photos/class {number}").mkdir(parents=True)
+        pattern = rng.integers(200, size=(8, 8)).repeat(6, 0).repeat(6, 1)
+        for copy in range(3):
+            Image.fromarray(np.uint8(pattern + rng.integers(9, size=(48, 48)))).save(
+                folder / f"{copy}.png"
+            )
+    options = "--set", "split.copies=exact", "--set", "split.train_per_class=2"
+    (repo := Repo.create(tmp_path / "project", tmp_path / "photos", *QUICK, *options)).repro()
+    page = tab(address(repo), width=390)
+    assert (page.is_visible("#flawless"), page.is_visible("#mixed")) == (True, False)
+    assert page.locator("#matrix").bounding_box()["width"] <= 390
+    page.uncheck("#overview")
+    assert page.locator("#matrix .row:visible").count() == 22
 
 
 def test_a_removed_classifier_leaves_the_report(repo):

@@ -151,7 +151,7 @@ def test_a_cache_shared_on_one_server(repo, tmp_path):
 def test_only_new_pixels_are_described(repo, tmp_path, pictures):
     train = repo.root / "data/images/train"
     (train / "grid_high/synthetic_000.png").rename(train / "grid_high/renamed.png")
-    assert repo.repro() == {"dataset", "split", "classifiers@regions"} | LATE
+    assert repo.repro() == {"dataset", "labels", "split", "classifiers@regions"} | LATE
     (train / "grid_high/renamed.png").rename(train / "rings_low/relabelled.png")
     assert "sift@dense" not in repo.repro()
 

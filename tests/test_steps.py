@@ -152,12 +152,12 @@ def imports(file):
         ("zarr", "storage"),
         ("threading|concurrent|distributed", "runtime"),
         ("dvc|dvc_data", "versioning"),
-        ("patchpool.project", "project patchpool"),
+        ("patchpool.project", "project patchpool review"),
         ("patchpool.stages", "project patchpool"),
-        ("patchpool.engine", "project patchpool stages engine report photos"),
+        ("patchpool.engine", "project patchpool stages engine report photos review tracing"),
         (
             "patchpool.(storage|versioning)",
-            "project stages engine report photos storage versioning",
+            "project stages engine report photos review storage versioning",
         ),
     ],
 )

@@ -22,6 +22,7 @@ from patchpool.project.params import read_params
 from patchpool.storage.store import Store, store_path
 
 FOLDER = Path(__file__).parents[1] / "golden"
+_NEW = "is not recorded yet"
 WITHOUT = "downloads", "photos", "report"  # They make no arrays.
 
 
@@ -63,7 +64,11 @@ def differences(section):
     assert entries, f"Give {section} an entry in {FOLDER / 'params.yaml'}."
     for entry in entries:
         paths = [Path("data", entry.name.removesuffix(entry.kind.suffix) + entry.kind.suffix)]
-        paths += [Path(out.replace("${key}", entry.key)) for out in entry.kind.dvc.get("outs", [])]
+        stores = [out for out in entry.kind.dvc.get("outs", []) if out.endswith(".zarr")]
+        paths += [Path(out.replace("${key}", entry.key)) for out in stores]
+        if not paths[0].exists():
+            found.append(f"{entry} {_NEW}")
+            continue
         recorded = [path.rename(Path(f"{path}.recorded")) for path in paths]
         run_stage(entry.address)
         for old, new in zip(recorded, paths, strict=True):
@@ -98,7 +103,8 @@ def record():
     for section in set(steps) - set(WITHOUT):
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)
-            if recorded.get(section) == steps[section].revision and differences(section):
+            is_same = recorded.get(section) == steps[section].revision
+            if is_same and any(_NEW not in found for found in differences(section)):
                 sys.exit(f"The results of {section} have changed: raise its revision first.")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

@@ -1,6 +1,8 @@
 """Real projects, driven through the command line as a user would."""
 
+import csv
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -51,6 +53,12 @@ classifiers:
 """An entry in every section that needs no download, with each descriptor in each encoder."""
 
 SMALL = ("--recipe", "regions", "--set", "dictionaries.words.words=32")
+QUICK = (
+    "--recipe",
+    "spm",
+    "--set",
+    "dictionaries.words={descriptors: dense, words: 64, samples: 5000}",
+)
 
 
 def environment(**more):
@@ -125,6 +133,19 @@ class Repo:
     def set(self, key, value):
         self.edit(lambda params: assign(params, key, value))
 
+    def table(self, name):
+        with (self.root / name).open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def metrics(self, classifier="spm"):
+        return json.loads((self.root / "results" / classifier / "metrics.json").read_text())
+
+    def label(self, rows, **options):
+        """`patchpool label`, for (path, label) pairs."""
+        with (table := self.root.with_suffix(".csv")).open("w", newline="") as file:
+            csv.writer(file).writerows([("path", "label"), *rows])
+        return self.run("patchpool", "label", table, **options)
+
     def commit(self):
         self.run("git", "add", "--all")
         self.run("git", "commit", "--message", "Results")
@@ -145,6 +166,11 @@ class Repo:
         return {
             str(f.relative_to(self.root)): hashlib.sha1(f.read_bytes()).hexdigest() for f in files
         }
+
+
+def truth(path):
+    """The class of a photo in the project `started`."""
+    return re.search(r"(rings|grid)_(high|low)", path)[0]
 
 
 def write_photos(root, pictures, train=None):

@@ -65,9 +65,9 @@ def sketch(vectors: np.ndarray) -> np.ndarray:
     count, dimension = vectors.shape
     if dimension <= _SKETCH:
         return vectors
-    signed = np.zeros((count, -(-dimension // _SKETCH) * _SKETCH), np.float32)
+    signed = np.zeros((count, (rounds := -(-dimension // _SKETCH)) * _SKETCH), np.float32)
     np.multiply(vectors, _signs(dimension), out=signed[:, :dimension])
-    return signed.reshape(count, -1, _SKETCH).sum(axis=1)
+    return signed.reshape(count, rounds, _SKETCH).sum(axis=1)
 
 
 @cache

@@ -13,8 +13,8 @@ import numpy as np
 
 from patchpool.kernels.certainty import UNKNOWN, Answers, lead, nearest_distances, squared_distances
 
-WHYS = "uncertain", "random", "unknown", "typical", "disputed"
-UNCERTAIN, RANDOM, STRANGE, TYPICAL, DISPUTED = range(len(WHYS))
+WHYS = "informative", "random", "unknown", "typical", "disputed"
+INFORMATIVE, RANDOM, STRANGE, TYPICAL, DISPUTED = range(len(WHYS))
 
 _RANDOM_SHARE = 0.2
 _DOUBTFUL_SHARE = 0.3  # Doubt falls by a factor of e over this share of the images.
@@ -43,7 +43,7 @@ def pick_next(
         doubts = np.exp(-ranks / _DOUBTFUL_SHARE) * rarity
     strange = is_strange.sum() / max(len(points), 1) / 2
     streams = {
-        UNCERTAIN if has_classes else TYPICAL: (
+        INFORMATIVE if has_classes else TYPICAL: (
             1 - _RANDOM_SHARE - strange,
             _cover(points, doubts * ~is_strange, seen),
         ),

@@ -25,11 +25,11 @@ _MOST_MISTAKES, _MOST_SUSPECTS, _MOST_COPIES, _EXAMPLES = 3000, 30, 20, 5
 def verdict(outcomes: Mapping[str, Outcome]) -> tuple[str, list[str]]:
     """The most accurate classifier, and the report's opening sentences."""
     results = {name: outcome.metrics for name, outcome in outcomes.items()}
-    winner, *others = sorted(list(results)[::-1], key=lambda name: -(results[name]["accuracy"] or 0))
+    *others, winner = sorted(results, key=lambda name: results[name]["accuracy"] or 0)
     _, *rest = advice.in_words(results)
     opening = advice.accuracy(winner, results[winner])
     if others and outcomes[winner].is_measured:
-        lead, second = outcomes[winner].lead_over(outcomes[others[0]]), others[0]
+        lead, second = outcomes[winner].lead_over(outcomes[others[-1]]), others[-1]
         points = f"Its lead of {100 * lead.mean:.1f} points over {second}"
         judged = f"{points} {'is more than' if lead.low > 0 else 'could be'} chance."
         opening = f"The most accurate classifier is {winner}. " + opening.replace(winner, "It", 1)

@@ -29,6 +29,7 @@ class Desk:
         self._stamp: object = None
         self._name = self._folder = self._problem = ""
         self._curve, self._stages = list[Any](), 1
+        self._reload()
 
     @property
     def collection(self) -> Collection:

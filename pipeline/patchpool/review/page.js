@@ -39,15 +39,16 @@ function tell(text, isBad = false) {
   Object.assign(byId("notice"), { textContent: text, className: isBad ? "worse" : "" });
 }
 
+const complain = (error) => tell(error.message, true);
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  tell(event.reason.message, true);
+  complain(event.reason);
 });
 
 /** Decisions reach the server in the order in which they were made. */
 function inTurn(work) {
   const done = queue.then(work);
-  queue = done.catch(() => {});
+  queue = done.catch(complain);
   return done;
 }
 

@@ -11,6 +11,7 @@ from patchpool.runtime import parallel
 from patchpool.storage.store import Draft, Store
 
 _CHUNK_BYTES = 32 << 20
+_KEPT_BYTES = 256 << 20  # Every split reads some of each chunk, so a small store is read but once.
 
 
 def declare(draft: Draft, splits: int, images: int, shape: tuple[int, int]) -> int:
@@ -22,9 +23,10 @@ def declare(draft: Draft, splits: int, images: int, shape: tuple[int, int]) -> i
 
 class Vectors:
     def __init__(self, store: Store, split: int) -> None:
-        array = store.array("vectors")
+        self._array = array = store.array("vectors")
         (splits, self._images, _, _), self._chunk = array.shape, array.chunks[1]
-        self._store, self._split = store, split if splits > 1 else 0
+        self._split, self._is_small = split if splits > 1 else 0, array.nbytes <= _KEPT_BYTES
+        self._kept: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return self._images
@@ -34,7 +36,11 @@ class Vectors:
 
         def read(chunk: slice) -> np.ndarray:
             rows = slice(*np.searchsorted(images, [chunk.start, chunk.stop]))
-            return self._store.read("vectors", (self._split, chunk))[images[rows] - chunk.start]
+            if (values := self._kept.get(chunk.start)) is None:
+                values = self._array[self._split, chunk]
+                if self._is_small:
+                    self._kept[chunk.start] = values
+            return values[images[rows] - chunk.start]
 
         chunks = parallel.pieces(self._images, self._chunk)
         for batch in parallel.imap(read, [chunks[at] for at in np.unique(images // self._chunk)]):

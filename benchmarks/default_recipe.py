@@ -40,10 +40,8 @@ def default_recipe_races(entries, scratch):
     prepare()
     print(f"\nThe very first run of best on a machine: {seconds(ours('dvc', 'repro'))[0]:.1f} s")
     project = Project(root)
-    paths, train = (
-        [str(photos / path) for path in project.paths],
-        set(project.splits[0][0].tolist()),
-    )
+    paths = [str(photos / path) for path in project.paths]
+    train = set(project.splits[0][0].tolist())
     marks = [sample in train for sample in range(len(paths))]
     listing.write_text(
         json.dumps({"paths": paths, "labels": project.labels.tolist(), "train": marks})

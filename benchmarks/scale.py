@@ -22,14 +22,25 @@ from patchpool.runtime import parallel
 from processes import run
 
 
-def multiply(entries, times, root):
+def multiply(entries, times, root, labels):
+    ranks = Counter()
+    folders = []
+    for entry in entries:
+        ranks[entry.label] += 1
+        is_unlabelled = labels and ranks[entry.label] > labels
+        folders.append(
+            "unlabelled" if is_unlabelled else Path("" if labels else entry.part, entry.label)
+        )
+
     def write(numbered):
         number, entry = numbered
-        (folder := root / entry.part / entry.label).mkdir(parents=True, exist_ok=True)
+        (folder := root / folders[number]).mkdir(parents=True, exist_ok=True)
         image = Image.open(entry.file)
         for copy in range(times):
-            image.crop((0, copy, *image.size)).save(folder / f"{number}_{copy}.jpg", quality=90)
+            home = root / "unlabelled" if labels and copy else folder
+            image.crop((0, copy, *image.size)).save(home / f"{number}_{copy}.jpg", quality=90)
 
+    (root / "unlabelled").mkdir(parents=True)
     parallel.each(write, enumerate(entries))
 
 
@@ -56,24 +67,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="class folders")
     parser.add_argument("--times", type=int, nargs="+", default=[1, 3, 10])
+    parser.add_argument("--labels", type=int, help="recipe spm, with only so many labels a class")
     options = parser.parse_args()
     entries = find_images(Place(path=str(options.images))).entries
     for times in options.times:
         with tempfile.TemporaryDirectory() as scratch:
-            multiply(entries, times, Path(scratch, "images"))
-            run(
-                scratch,
-                "patchpool",
-                "init",
-                "project",
-                "--images",
-                "images",
-                "--recipe",
-                "regions",
-                "--set",
-                "split.nested=false",
-            )
-            seconds, peaks = watch(Path(scratch, "project"), "classifiers@regions")
+            multiply(entries, times, Path(scratch, "images"), options.labels)
+            recipe = "spm" if options.labels else "regions"
+            choices = "--images", "images", "--recipe", recipe, "--set", "split.nested=false"
+            run(scratch, "patchpool", "init", "project", *choices)
+            last = "report" if options.labels else "classifiers@regions"
+            seconds, peaks = watch(Path(scratch, "project"), last)
         print(f"\n{times * len(entries):,} images")
         for stage, took in seconds.items():
             print(f"  {stage:24}{took:7.1f} s {peaks[stage] / 1e9:6.2f} GB", flush=True)

@@ -7,7 +7,6 @@ import cv2
 import faiss
 import numpy as np
 from cyvlfeat.fisher import fisher
-from cyvlfeat.gmm import gmm
 from cyvlfeat.sift import dsift
 from cyvlfeat.vlad import vlad
 from skimage.feature import fisher_vector
@@ -31,6 +30,7 @@ from patchpool.kernels.svm import svm_path
 from patchpool.kernels.tensor_sketch import draw_hashes, tensor_sketch
 from patchpool.runtime import parallel
 from timing import OURS, Race, at_least, cosine
+from vlfeat_gmm import vlfeat_mixture
 
 warnings.filterwarnings("ignore", module="sklearn")
 
@@ -165,10 +165,6 @@ class Steps:
             model = GaussianMixture(64, **options, **first).fit(points)
             return Mixture(model.weights_, model.means_, model.covariances_)
 
-        def with_vlfeat():  # cyvlfeat takes no start from us, and gives NaN if handed a floor.
-            means, variances, priors, *_ = gmm(points, 64, 20)
-            return Mixture(priors, means, np.maximum(variances, floor))
-
         def lead(ours, theirs):
             ones = np.ones(len(points), "f4")
             own, other = (
@@ -179,7 +175,7 @@ class Steps:
         runners = {
             OURS: lambda: fit_mixture(points, centres, 20, 1e-4),
             "scikit-learn": with_sklearn,
-            "VLFeat": with_vlfeat,
+            "VLFeat": lambda: vlfeat_mixture(points, start, 20, floor),
         }
         judge = at_least(-0.01, lead, "our likelihood's lead")
         return Race(

@@ -15,6 +15,7 @@ from patchpool.kernels import certainty
 from patchpool.kernels.certainty import CHECK, SURE, UNKNOWN, Answers
 from patchpool.kernels.float16 import narrow, widen
 from patchpool.kernels.heads import Head, Recipe, fit_head, with_unlabelled
+from patchpool.kernels.lda import scaled_C
 from patchpool.kernels.validation import softmax
 from patchpool.runtime import parallel
 
@@ -27,7 +28,7 @@ _ALL = slice(None)
 @dataclass(kw_only=True, eq=False)
 class Settings:
     method: Literal["svm", "lda"] = "svm"
-    C: Positive | Literal["auto"] = 1.0
+    C: Positive | Literal["auto", "scaled"] = 1.0
     recalibrate: bool = False
     flips: bool = True
     closer: Literal["unsure", "always"] = "unsure"
@@ -163,7 +164,7 @@ class Classifier(Step):
             used = views[:, : None if settings.flips else 1, columns]
             return used.reshape(-1, used.shape[2])
 
-        Cs = _CANDIDATES if settings.C == "auto" else (settings.C,)
+        Cs = {"auto": _CANDIDATES, "scaled": [scaled_C(len(stacked))]}.get(settings.C, [settings.C])
         return fit_head(
             Recipe(settings.method, Cs, settings.recalibrate, labels.is_final and columns is _ALL),
             *(rows(stacked), labels.values, labels.folds, labels.fair_folds),
@@ -213,7 +214,8 @@ class Classifier(Step):
         )
 
     def _are_strange(self, sketches: np.ndarray) -> np.ndarray:
-        return certainty.nearest_distances(sketches, widen(self.exemplars)) > self.strange  # type: ignore[arg-type]
+        assert self.exemplars is not None
+        return certainty.nearest_distances(sketches, widen(self.exemplars)) > self.strange
 
     def _first_look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its probabilities, and whether each image needs more than that."""
@@ -223,7 +225,8 @@ class Classifier(Step):
         return chances, certainty.lead(chances) < self.enough
 
     def _early_look(self, values: np.ndarray) -> np.ndarray:
-        return softmax(values @ np.transpose(self.early_weights) + self.early_biases)
+        assert self.early_weights is not None
+        return softmax(values @ self.early_weights.T + self.early_biases)
 
     def _whole_look(self, rows: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * (rows @ self.weights.T + self.biases))

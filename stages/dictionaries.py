@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le, MinLen
 
 from patchpool.engine.data import Data, Labels
-from patchpool.engine.step import Entry, Step
+from patchpool.engine.step import Entry, Step, lacks_values
 from patchpool.engine.values import Count, Seed
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.gmm import Mixture, fit_mixture
@@ -136,12 +136,6 @@ class Dictionary(Step):
             scaled = beside(self.settings.coordinates * places, values)
             values = namespace(values).concatenate([values, scaled], axis=1)
         return values
-
-
-def lacks_values(descriptors: Entry) -> str | None:
-    if getattr(descriptors.settings, "channels", None) == 0:
-        return f"{descriptors} keeps only its tokens; remove its `channels: 0`"
-    return None
 
 
 def _device(settings: Settings, view: View) -> str:

@@ -10,13 +10,14 @@ from patchpool.engine.data import Data, Labels
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
 from patchpool.kernels.float16 import widen
+from patchpool.kernels.lda import scaled_C
 from patchpool.kernels.problem import Problem, gram
 from patchpool.kernels.validation import Training, average, validate
 from patchpool.runtime import parallel
 
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
 _MOST_IMAGES = 2000  # Enough to choose one number by, and the Gram matrices stay small.
-_C = {False: 3.0, True: 10.0}  # By whether the parts are standardised.
+_C = 3.0  # For vectors of unit length.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -57,11 +58,13 @@ class Fusion(Step):
         if not is_chosen:
             return
 
+        C = scaled_C(len(labels.values)) if settings.standardise else _C
+
         def trial(fold: int, one: np.ndarray, two: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             def scores(share: float) -> np.ndarray:
                 problem = Problem((1 - share) * one + share * two + 1, is_gram=True)
                 training = Training(problem, labels.values, settings.judge)
-                return training.score(out, [_C[settings.standardise]])[0]
+                return training.score(out, [C])[0]
 
             out = labels.folds == fold
             return out, np.array(list(parallel.imap(scores, _SHARES)))

@@ -93,7 +93,7 @@ def make_splits(samples: Samples, settings: Settings) -> list[Split]:
         sides = _by_folds(samples, settings)
     else:
         later = np.array(samples.is_later or [False] * len(samples.labels), bool)
-        first = Samples(*(list(compress(column, ~later)) for column in samples))
+        first = Samples._make(list(compress(column, ~later)) for column in samples)
         _require_classes(set(first.labels))
         sides = [_with_later(samples, later, *both) for both in _held_out(first, settings)]
     return [Split(*both, make_folds(samples, _marked(both[0]), settings.seed)) for both in sides]
@@ -132,7 +132,7 @@ def _by_folds(samples: Samples, settings: Settings) -> list[Sides]:
     """A split for each fold that has something to test, and a last one that trains on all."""
     folds = outer_folds(samples, settings.folds or 0, settings.seed)
     counts = ~np.array(samples.is_picked or [False] * len(folds), bool)
-    tested = np.unique(folds[folds >= 0]) if len(set(samples.labels)) > 1 else []
+    tested = sorted(set(folds.tolist()) - {-1}) if len(set(samples.labels)) > 1 else []
     everything = np.ones(len(folds), bool)
     return [(folds != f, (folds == f) & counts) for f in tested] + [(everything, ~everything)]
 
@@ -165,7 +165,7 @@ def _with_later(samples: Samples, later: np.ndarray, *sides: np.ndarray) -> Side
 
 def are_few(labels: np.ndarray) -> bool:
     """With more labels than this, unlabelled photos have little to teach."""
-    return len(labels) < 100 or np.median(np.bincount(labels)) < 10
+    return len(labels) < 100 or float(np.median(np.bincount(labels))) < 10
 
 
 def _pool(table: Store, labels: np.ndarray) -> np.ndarray:

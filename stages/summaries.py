@@ -8,14 +8,12 @@ import numpy as np
 from annotated_types import Ge, MinLen
 
 from patchpool.engine.data import Data
-from patchpool.engine.step import Entry, Step
+from patchpool.engine.step import Entry, Step, lacks_values
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.covariance import covariance_root, upper_half
 from patchpool.kernels.float16 import widen
 from patchpool.kernels.grids import Grid, View
 from patchpool.kernels.normalise import signed_root, unit_length
-
-from .dictionaries import lacks_values
 
 
 @dataclass(kw_only=True, eq=False)

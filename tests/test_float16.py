@@ -1,8 +1,14 @@
 import numpy as np
+import pytest
 
 from patchpool.kernels.float16 import narrow, widen
 
 EVERY_HALF = np.arange(2**16, dtype=np.uint16).view(np.float16)
+
+
+@pytest.fixture(autouse=True)
+def _with_the_loops(monkeypatch):
+    monkeypatch.setattr("patchpool.kernels.float16._pays", lambda values: True)
 
 
 def test_every_half_widens_as_in_numpy():

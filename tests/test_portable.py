@@ -61,8 +61,9 @@ def test_features_are_small_and_lie_on_disk_once(best):
     assert all(file.stat().st_nlink > 1 for file in files)
 
 
-def test_predict_gives_the_answers_that_were_measured_without_loading_torch(best, photos):
-    script = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules))\n"
+def test_predict_gives_the_answers_that_were_measured_without_torch_or_numba(best, photos):
+    script = "import sys, atexit; slow = {'torch', 'numba'}\n"
+    script += "atexit.register(lambda: print(bool(slow & set(sys.modules))))\n"
     script += "from patchpool.cli import main; main()"
     *lines, has_torch = run(
         photos, sys.executable, "-c", script, "predict", best.model, "test"

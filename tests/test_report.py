@@ -40,7 +40,8 @@ def test_it_opens_with_the_winner_and_whether_that_is_chance(named, tab):
     page = tab(address(named))
     winner = max(["regions", "spm"], key=lambda name: named.metrics(name)["accuracy"])
     opening = page.locator("#verdict p").first.inner_text()
-    assert f"is {winner}. It is right on {named.metrics(winner)['accuracy']:.1%}" in opening
+    assert f'"{winner}" is the most accurate' in opening
+    assert f"right on {named.metrics(winner)['accuracy']:.1%}" in opening
     assert "chance" in opening
     assert "Next:" in page.inner_text("#verdict")
     assert "DPD" not in page.inner_text("#results")
@@ -134,7 +135,7 @@ def test_the_networks_pictures_have_titles_and_a_key(best, tab):
 
 def test_one_classifier_and_unlabelled_photos(started, tab):
     page = tab(address(started))
-    assert page.inner_text("#verdict p").startswith("spm is right on")
+    assert page.inner_text("#verdict p").startswith('The classifier "spm" is right on')
     assert not page.is_visible("#baseline")
     assert page.locator("#check img").count() == 5
 

@@ -52,8 +52,8 @@ from numba.core import caching
 
 for locator in caching.CacheImpl._locator_classes:
     locator.from_function = classmethod(lambda *_: None)
-from patchpool.kernels.float16 import narrow
-print(narrow([1.5])[0])
+from patchpool.kernels.normalise import signed_root
+print(signed_root(np.array([2.25]))[0])
 """
 
 

@@ -226,3 +226,10 @@ class Entry(NamedTuple):
 
     def __str__(self) -> str:
         return self.address.replace("@", ".")
+
+
+def lacks_values(descriptors: Entry) -> str | None:
+    """For the `check` of a step that reads the values of descriptors."""
+    if getattr(descriptors.settings, "channels", None) == 0:
+        return f"{descriptors} keeps only its tokens; remove its `channels: 0`"
+    return None

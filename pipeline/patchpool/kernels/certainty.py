@@ -12,7 +12,7 @@ STATUSES = "sure", "check", "unknown"
 SURE, CHECK, UNKNOWN = range(3)
 
 _SKETCH = 1024
-_STRANGE = 0.03  # The share of ordinary photos that are called unknown.
+_STRANGE = 0.035  # About this share of ordinary photos is called unknown.
 _FORGONE = 0.001  # The accuracy that stopping after the first look is expected to cost.
 _LEAST_CLOSER = 0.1
 _FEWEST_TO_HURRY = 30
@@ -28,16 +28,37 @@ class Answers(NamedTuple):
 
 
 def sure_threshold(scores: np.ndarray, is_right: np.ndarray, precision: float) -> float:
-    """The lowest score above which held-out answers were right as often as `precision` says.
+    """The score from which answers are right as often as `precision` says, or else infinity.
 
-    Half a mistake is added to those seen, so that a few answers prove nothing. The scores
-    themselves must promise that precision too. Infinite if no score is high enough.
+    It is judged on held-out answers, in two ways, and the lower result counts. Neither promises
+    anything until half a mistake among all of them would be few enough.
     """
+    slack, scores = 1 - precision, scores.astype(float).clip(1e-7, 1 - 1e-7)
+    if slack * len(scores) < 0.5 - 1e-9:
+        return np.inf
+    return min(_by_counting(scores, is_right, slack), _by_trend(scores, is_right, slack))
+
+
+def _by_counting(scores: np.ndarray, is_right: np.ndarray, slack: float) -> float:
+    """The lowest score above which there were few mistakes, and the scores promised few."""
     order = np.argsort(-scores, kind="stable")
-    counts, scores = np.arange(1, len(order) + 1), scores[order].astype(float)
+    counts, scores = np.arange(1, len(order) + 1), scores[order]
     mistakes = np.maximum((~is_right[order]).cumsum() + 0.5, (1 - scores).cumsum())
-    fitting = (mistakes <= (1 - precision) * counts) & (1 - scores <= 5 * (1 - precision))
-    return float(scores[fitting].min(initial=np.inf))
+    return float(
+        scores[(mistakes <= slack * counts) & (1 - scores <= 5 * slack)].min(initial=np.inf)
+    )
+
+
+def _by_trend(scores: np.ndarray, is_right: np.ndarray, slack: float) -> float:
+    """Photos that were picked for being hard have few high scores to count, but they show how fast
+    mistakes fall as scores rise. This takes the slowest fall that fits them about as well as any.
+    """
+    odds, slopes = np.log(scores / (1 - scores)), np.geomspace(0.05, 1, 100)
+    fits = -np.logaddexp(0, -np.outer(slopes, np.where(is_right, odds, -odds))).sum(axis=1)
+    worst = min(4 * slack, 0.5)  # At the threshold itself. Most sure answers lie far above it.
+    threshold = 1 / (1 + (worst / (1 - worst)) ** (1 / slopes[fits >= fits.max() - 0.25].min()))
+    above = is_right[scores >= threshold]
+    return float(threshold) if (~above).sum() <= slack * len(above) + 1 else np.inf
 
 
 def lead(chances: np.ndarray) -> np.ndarray:
@@ -55,8 +76,8 @@ def enough_threshold(first: np.ndarray, whole: np.ndarray) -> float:
         return np.inf
     gains = whole.max(axis=1) - whole[np.arange(len(whole)), first.argmax(axis=1)]
     order = np.argsort(-(leads := lead(first)), kind="stable")
-    spared = np.searchsorted(gains[order].cumsum(), _FORGONE * len(first), "right")
-    spared = min(int(spared), int((1 - _LEAST_CLOSER) * len(first)))
+    spared = int(np.searchsorted(gains[order].cumsum(), _FORGONE * len(first), "right"))
+    spared = min(spared, int((1 - _LEAST_CLOSER) * len(first)))
     return float(leads[order[spared - 1]]) if spared else np.inf
 
 
@@ -91,11 +112,13 @@ def nearest_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def strange_threshold(points: np.ndarray, folds: np.ndarray) -> float:
-    """The squared distance from the nearest of `points` that few photos like them exceed."""
+    """The squared distance from the nearest of `points` that few photos like them exceed.
+
+    It is a mean over the farthest, which varies less than any one of them.
+    """
     distances = np.concatenate(
         [nearest_distances(points[folds == f], points[folds != f]) for f in np.unique(folds)]
     )
-    rank = int(np.ceil((1 - _STRANGE) * (len(distances) + 1)))
-    if rank > len(distances):  # With so few, even the farthest is often passed.
+    if len(distances) * _STRANGE < 1:  # With so few, even the farthest is often passed.
         return float(distances.max()) * (1 + 1 / len(distances))
-    return float(np.sort(distances)[rank - 1])
+    return float(np.sort(distances)[-round(2 * _STRANGE * len(distances)) :].mean())

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from patchpool.runtime.compiling import kernel
+from patchpool.runtime.compiling import late_kernel
 
 _REBIAS = np.uint32(112 << 23)  # The difference between the two types' exponents.
 _LEAST_NORMAL = np.float32(2**-14)
+_converted = 0
 
 
 def widen(values: np.ndarray) -> np.ndarray:
     """Any numbers as float32. What is already so is not copied."""
     if not isinstance(values, np.ndarray):  # Traced arrays are float32 throughout.
         return values
-    if values.dtype != np.float16:
+    if values.dtype != np.float16 or not _pays(values):
         return np.asarray(values, np.float32)
     wide = np.empty(values.shape, np.float32)
     _widen(values.ravel().view(np.uint16), wide.reshape(-1).view(np.uint32))
@@ -32,12 +33,22 @@ def narrow(values: Any) -> np.ndarray:
     if isinstance(values, np.ndarray) and values.dtype == np.float16:
         return values
     wide = np.asarray(values, np.float32)
+    if not _pays(wide):
+        with np.errstate(over="ignore"):
+            return wide.astype(np.float16)
     halves = np.empty(wide.shape, np.float16)
     _narrow(wide.ravel().view(np.uint32), halves.reshape(-1).view(np.uint16))
     return halves
 
 
-@kernel()
+def _pays(values: np.ndarray) -> bool:
+    """Loading the loops takes as long as NumPy needs for some millions of values."""
+    global _converted
+    _converted += values.size
+    return _converted > 10_000_000
+
+
+@late_kernel()
 def _widen(halves: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(halves)):
         size, sign = np.uint32(halves[i] & 0x7FFF), np.uint32(halves[i] & 0x8000)
@@ -46,7 +57,7 @@ def _widen(halves: np.ndarray, out: np.ndarray) -> None:
         out[i] = (tiny if size < 0x400 else normal) | sign << 16
 
 
-@kernel()
+@late_kernel()
 def _narrow(bits: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(bits)):
         size = np.uint32(bits[i] & 0x7FFFFFFF)

@@ -13,7 +13,7 @@ from patchpool.runtime.progress import track
 
 _LEAST_GAIN = 0.05  # The share of the held-out loss that unlabelled images must save.
 _ENOUGH_FOR_GAIN = 500  # Held-out images.
-_LOOSER = 6  # Guesses are fitted with this many times less C than labels.
+_LOOSER, _TIGHTEST = 6, 10  # Guesses are fitted less closely than labels.
 
 
 class Head(NamedTuple):
@@ -100,9 +100,11 @@ def with_unlabelled(
     def solve(known: np.ndarray, C: float) -> Solution:
         return Training(problem, known, method, classes=len(head.biases)).fit(C)
 
+    loose = min(head.C, _TIGHTEST) / _LOOSER
+
     def learn(seen: np.ndarray) -> Solution:
         known = np.concatenate([np.where(seen, labels, -1), np.full(free.sum(), -1)])
-        return solve(guess(graph, solve(known, head.C).scores.T, known, free), head.C / _LOOSER)
+        return solve(guess(graph, solve(known, head.C).scores.T, known, free), loose)
 
     outs = [folds == fold for fold in np.unique(folds)]
     trials = [(out, learn(~out).scores[None, :, np.flatnonzero(out)]) for out in outs]

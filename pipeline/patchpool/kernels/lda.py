@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.linalg.lapack import strtri
+import scipy  # It loads its parts when they are used, and predicting uses none.
 
 from patchpool.kernels.problem import Problem, Solution
 from patchpool.runtime import parallel
@@ -35,6 +34,11 @@ REACH = 0.75
 are fitted to the very vectors that the means come from, so others fall short. That is for a class
 of the usual size: `_reaches` says how much shorter they fall in a smaller one."""
 _LEAST_RIDGE = 1e-6  # Of the trace: with less, float32's rounding can make the matrix indefinite.
+
+
+def scaled_C(images: int) -> float:
+    """For standardised vectors. The scatter grows with the images, so the ridge must too."""
+    return 3000 / images
 
 
 def lda_path(
@@ -86,11 +90,14 @@ def _dual_regression(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray)
     def regress(ridge: float) -> Fit:
         matrix, coefficients = rows[np.ix_(seen, seen)], np.zeros(targets.shape, np.float32)
         matrix[np.diag_indices_from(matrix)] += ridge / weights[seen]
-        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-        coefficients[:, seen] = cho_solve(factor, wanted, check_finite=False).T
+        factor = scipy.linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        coefficients[:, seen] = scipy.linalg.cho_solve(factor, wanted, check_finite=False).T
 
         def misses() -> np.ndarray:
-            inverse, diagonal = np.triu(strtri(factor[0])[0]), np.ones(len(rows))
+            inverse, diagonal = (
+                np.triu(scipy.linalg.lapack.strtri(factor[0])[0]),
+                np.ones(len(rows)),
+            )
             diagonal[seen] = np.vecdot(inverse, inverse)
             return coefficients / diagonal
 
@@ -105,11 +112,11 @@ def _primal_regression(rows: np.ndarray, targets: np.ndarray, weights: np.ndarra
     scatter, sums = weighted @ rows, weighted @ targets.T
 
     def regress(ridge: float) -> Fit:
-        factor = cho_factor(scatter + ridge * np.eye(len(sums)))
-        outputs = (rows @ cho_solve(factor, sums)).T
+        factor = scipy.linalg.cho_factor(scatter + ridge * np.eye(len(sums)))
+        outputs = (rows @ scipy.linalg.cho_solve(factor, sums)).T
 
         def misses() -> np.ndarray:
-            leverages = np.vecdot(rows, cho_solve(factor, weighted).T)
+            leverages = np.vecdot(rows, scipy.linalg.cho_solve(factor, weighted).T)
             return (targets - outputs) / np.maximum(1 - leverages, 1e-9)
 
         return Fit((targets - outputs) * weights / ridge, outputs, misses)

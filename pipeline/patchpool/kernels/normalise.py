@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from patchpool.runtime.compiling import kernel
+from patchpool.runtime.compiling import late_kernel
 from patchpool.runtime.devices import Array, namespace
 
 
@@ -13,6 +13,6 @@ def unit_length(vectors: Array) -> Array:
     return vectors / lengths.clip(min=1e-20)[..., None]
 
 
-@kernel()  # One pass, where NumPy takes three.
+@late_kernel()  # One pass, where NumPy takes three.
 def signed_root(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(np.abs(values)), values)

@@ -1,7 +1,7 @@
 """Guessing unlabelled images' classes from a classifier's scores and from their neighbours."""
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from patchpool.kernels.validation import softmax
 
@@ -9,7 +9,7 @@ _NEIGHBOURS, _ROUNDS, _FROM_NEIGHBOURS = 7, 10, 0.8
 _TRUSTED = 0.6  # The share of each class's guesses that is learned from.
 
 
-def neighbour_graph(products: np.ndarray) -> csr_array:
+def neighbour_graph(products: np.ndarray) -> "scipy.sparse.csr_array":
     """From inner products (n, n), a matrix whose rows average over each vector's neighbours."""
     centred = products - products.mean(axis=0) - products.mean(axis=1)[:, None] + products.mean()
     cosines = centred / np.sqrt(centred.diagonal().clip(1e-12))
@@ -18,10 +18,12 @@ def neighbour_graph(products: np.ndarray) -> csr_array:
     links = np.zeros(products.shape, np.float32)
     np.put_along_axis(links, np.argpartition(-cosines, count - 1, axis=1)[:, :count], 1, axis=1)
     links = links + links.T
-    return csr_array(links / links.sum(axis=1, keepdims=True))
+    return scipy.sparse.csr_array(links / links.sum(axis=1, keepdims=True))
 
 
-def guess(graph: csr_array, scores: np.ndarray, known: np.ndarray, free: np.ndarray) -> np.ndarray:
+def guess(
+    graph: "scipy.sparse.csr_array", scores: np.ndarray, known: np.ndarray, free: np.ndarray
+) -> np.ndarray:
     """`known`, with a class in place of -1 for the surer of the images that are `free`.
 
     `scores` (n, classes) are spread over the graph, while known images keep their labels.

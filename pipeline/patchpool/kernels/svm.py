@@ -10,7 +10,7 @@ import numpy as np
 
 from patchpool.kernels.problem import Problem, Solution
 from patchpool.runtime import parallel
-from patchpool.runtime.compiling import kernel
+from patchpool.runtime.compiling import late_kernel
 
 _TOLERANCE = 0.01
 _MAX_PASSES = 2000
@@ -38,7 +38,7 @@ def svm_path(
         yield Solution(coefficients.astype(np.float32), np.concatenate(scores))
 
 
-@kernel(fastmath=True)
+@late_kernel(fastmath=True)
 def _descend(
     rows: np.ndarray,
     is_gram: bool,

@@ -42,7 +42,8 @@ def export_model(root: Path, chosen: str, refit: bool = False) -> Model:
 
 
 def _refit(graph: graphs.Graph, stored: Stored, splits: Splits) -> None:
-    samples = read_samples(*map(stored.store, (graphs.IMAGES, "dataset/labels")), splits.copies)
+    images, table = map(stored.store, (graphs.IMAGES, "dataset/labels"))
+    samples = read_samples(images, table, splits.copies)
     labels = Labels(splits.labels, make_folds(samples, range(len(splits.labels))))
     described = [name for name, node in graph.items() if isinstance(node.step, Extractor)]
     for name, node in graph.items():

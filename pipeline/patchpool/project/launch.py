@@ -16,6 +16,8 @@ def _load_libraries() -> None:
     for name in ("project.execute", "engine.stores", "engine.extraction", "storage.arrays"):
         import_module(f"patchpool.{name}")
     dict(Sections())
+    import_module("scipy.linalg")
+    import_module("scipy.sparse")
     import_module("pydantic").TypeAdapter(int)  # These two load most of themselves on first use.
     import_module("numba").njit(lambda: None)()
 

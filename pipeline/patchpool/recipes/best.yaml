@@ -44,5 +44,5 @@ classifiers:                  # Each writes to results/NAME/.
   best:
     vectors: best
     method: lda               # Linear discriminant analysis. The default is svm.
-    C: 10
+    C: scaled                 # The more training images, the smaller.
     sure: 0.98                # How often answers that are called sure must be right.

@@ -31,10 +31,10 @@ def accuracy(name: str, metrics: Metrics) -> str:
         found = "only one class" if metrics["n_classes"] else "no labels"
         return f"The project has {found} so far. A classifier needs two classes."
     if metrics["accuracy"] is None:
-        return f"{name} cannot be tested yet: that takes two labelled photos of a class."
+        return f'The classifier "{name}" cannot be tested yet: that takes two photos of a class.'
     low, high = (100 * metrics[f"accuracy_{end}"] for end in ("low", "high"))
     return (
-        f"{name} is right on {metrics['accuracy']:.1%} of "
+        f'The classifier "{name}" is right on {metrics["accuracy"]:.1%} of '
         f"{counted(metrics['n_test'], 'test photo')}. On new photos like them, expect {low:.0f}% "
         f"to {high:.0f}% (the 95% interval)."
     )

@@ -30,10 +30,10 @@ def verdict(outcomes: Mapping[str, Outcome]) -> tuple[str, list[str]]:
     opening = advice.accuracy(winner, results[winner])
     if others and outcomes[winner].is_measured:
         lead, second = outcomes[winner].lead_over(outcomes[others[-1]]), others[-1]
-        points = f"Its lead of {100 * lead.mean:.1f} points over {second}"
+        points = f'Its lead of {100 * lead.mean:.1f} points over "{second}"'
         judged = f"{points} {'is more than' if lead.low > 0 else 'could be'} chance."
-        opening = f"The most accurate classifier is {winner}. " + opening.replace(winner, "It", 1)
-        opening += f" {judged}" if lead.mean > 1e-9 else f" It ties with {second}."
+        opening = opening.replace(" is right", " is the most accurate. It is right", 1)
+        opening += f" {judged}" if lead.mean > 1e-9 else f' It ties with "{second}".'
     return winner, [opening, *rest]
 
 
@@ -105,7 +105,7 @@ def examples(outcome: Outcome) -> dict[str, list[Any]]:
 
 def copies(outcome: Outcome) -> tuple[int, list[Section]]:
     """How many labelled photos occur more than once, and those that matter most."""
-    splits, by_photo, found = outcome.splits, defaultdict(list), []
+    splits, by_photo, found = outcome.splits, defaultdict(list), list[Section]()
     for sample, photo in enumerate(read_photos(outcome.table).tolist()):
         by_photo[photo].append(sample)
     for samples in (samples for samples in by_photo.values() if len(samples) > 1):

@@ -56,7 +56,8 @@ def _answer(step: Any, vectors: Data, splits: Splits, table: Store) -> dict[str,
     every = Unlabelled.read(table)
     files, left_out = every.sortable(), every.state == LEFT_OUT
     answers: Answers = step.answers(vectors[files.image])
-    picks = [picking.Pick(at, picking.DISPUTED) for at in np.flatnonzero(files.state == DISPUTED)]
+    disputed = np.flatnonzero(files.state == DISPUTED).tolist()
+    picks = [picking.Pick(at, picking.DISPUTED) for at in disputed]
     if len(some := files.distinct(np.append(read_photos(table), every.copy_of[left_out]))):
         seen = np.union1d(splits.images, every.image[left_out])[:_MOST_SEEN]
         found = picking.pick_next(

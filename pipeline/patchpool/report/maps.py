@@ -18,7 +18,7 @@ def map_panel(image: Image.Image, view: View) -> np.ndarray:
     scale = min(np.divide(_SIZE, photo.size))
     photo = photo.resize([max(1, round(side * scale)) for side in photo.size])
     boxed, boxes = photo.copy(), [_box(grid, photo) for grid in view]
-    for box, colour in zip(boxes, ["white", *["gold"] * len(view)], strict=False):
+    for box, colour in zip(boxes, ["deepskyblue", *["gold"] * len(view)], strict=False):
         ImageDraw.Draw(boxed).rectangle((*box[:2], box[2] - 1, box[3] - 1), outline=colour, width=3)
     first = view[0]
     heat = abs(first.values).sum(2, np.float32) if first.salience is None else first.salience
@@ -27,7 +27,7 @@ def map_panel(image: Image.Image, view: View) -> np.ndarray:
     for tile, picture in zip(panel, (boxed, overlay(photo.crop(boxes[0]), heat)), strict=True):
         picture.thumbnail(_SIZE)
         left, top = (np.subtract(_SIZE, picture.size) // 2).tolist()
-        tile[top : top + picture.height, left : left + picture.width] = picture
+        tile[top : top + picture.height, left : left + picture.width] = np.asarray(picture)
     return panel
 
 

@@ -139,9 +139,9 @@ class Outcome:
         """Which samples were right, and which tested, in each trial. All folds make one trial."""
         tested = self.splits.in_test
         right = tested & (self.predicted == self.splits.labels)
-        return (
-            (right.any(0)[None], tested.any(0)[None]) if self.splits.by_folds else (right, tested)
-        )
+        if self.splits.by_folds:
+            return np.atleast_2d(right.any(axis=0)), np.atleast_2d(tested.any(axis=0))
+        return right, tested
 
     @cached_property
     def _units(self) -> np.ndarray:

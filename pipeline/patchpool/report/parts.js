@@ -18,7 +18,7 @@ const pathOf = (path) => make("span", { className: "path" }, path);
 function tile(src, path, caption, onEnlarge) {
   const figure = make("figure", { className: "tile" });
   if (src) {
-    figure.append(make("img", { loading: "lazy", draggable: false, alt: path, src }));
+    figure.append(make("img", { loading: src.startsWith("data:") ? "eager" : "lazy", draggable: false, alt: path, src }));
     figure.append(make("button", { className: "enlarge", ariaLabel: "Enlarge", title: "Enlarge", onclick: onEnlarge }));
   }
   figure.append(make("figcaption", {}, make("span", {}, ...caption), pathOf(path)));

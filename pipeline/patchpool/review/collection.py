@@ -97,7 +97,8 @@ class Collection:
     def overview(self) -> dict[str, Any]:
         """How many photos each view has, each class's number of labels, and those not learned."""
         photos, has_classes = self.photos.values(), self.metrics["n_classes"] > 1
-        counts, labels = Counter(map(self._place, photos)), list(map(self._label, photos))
+        counts = Counter(self._place(self.photos[md5]) for md5 in self._md5s.values())
+        labels = list(map(self._label, photos))
         for view in ("next", "suspects"):
             counts[view] = sum(self._is_in(view, photo) for photo in self._orders[view])
         sizes = Counter(label for label in labels if label not in ("", LEAVE_OUT))

@@ -20,6 +20,7 @@ function showRun({ isRunning, stages, log, error }, total) {
 /** Each point is a number of labels, the accuracy, and the ends of its interval. */
 function drawCurve(points) {
   byId("curve").hidden = !points.length;
+  byId("curve").classList.toggle("grown", points.length > 1);
   if (!points.length) return;
   const svg = byId("curve").querySelector("svg");
   const add = (tag, attributes, text = "") => {

@@ -17,10 +17,8 @@ def write_block(draft: Draft, name: str, images: Sequence[list[View]]) -> dict[s
     """Write the rows of some images, and return their share of the index."""
     grids = [grid for views in images for view in views for grid in view]
     draft.put(name, np.concatenate(list(map(_rows, grids))))
-    if grids[0].salience is not None:
-        draft.put(
-            name.replace("values", "salience"), np.hstack([g.salience.ravel() for g in grids])
-        )  # type: ignore[union-attr]
+    if saliences := [grid.salience.ravel() for grid in grids if grid.salience is not None]:
+        draft.put(name.replace("values", "salience"), np.hstack(saliences))
     index = {"shapes": [g.values.shape[:2] for g in grids], "frames": [g.frame for g in grids]}
     if grids[0].token is not None:
         index["tokens"] = [grid.token for grid in grids]

@@ -75,7 +75,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return self.transpose(1, 0)
 
     def clip(self, min: Any = None, max: Any = None) -> "Traced":
-        raised: Any = self if min is None else np.maximum(self, min)
+        raised: Any = self if min is None else np.maximum(self, min)  # type: ignore[call-overload]
         return raised if max is None else np.minimum(raised, max)
 
     def sum(self, axis: int | None = None) -> "Traced":
@@ -145,7 +145,7 @@ def graph_for(result: Traced, name: str, known: Set[Traced] = frozenset()) -> Gr
 
 
 def _median(values: Traced) -> Traced:
-    ordered: Any = np.sort(values.reshape(-1))
+    ordered: Any = np.sort(values.reshape(-1))  # type: ignore[call-overload]
     last = apply("Shape", ordered).astype(float) - 1
     return ordered[(np.concatenate([last, last + 1]) / 2).astype(int)].mean()
 

@@ -185,3 +185,9 @@ def test_fused_keeps_groups_together(rng):
     }
     assert Fused(**parts).fit(X, labels).fusion_.share > 0.5
     assert Fused(**parts).fit(X, labels, groups=groups).fusion_.share < 0.5
+
+
+@pytest.mark.parametrize("kind", [DenseSift, SoftCodes, RegionPooling, VladFv, Summary, LinearSvm])
+def test_docstrings_explain_every_parameter(kind):
+    assert all(f"\n{name} : default=" in kind.__doc__ for name in kind().get_params())
+    assert "See above" not in kind.__doc__

@@ -1,4 +1,4 @@
-"""Image classifiers from a few dozen photos per class. `__init__.pyi` lists the public names."""
+"""From a few labelled photos to a labelled collection. `__init__.pyi` lists the public names."""
 
 from pathlib import Path
 

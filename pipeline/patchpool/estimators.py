@@ -8,8 +8,9 @@ images or arrays, and give each image's views. Encoders give vectors (n, dimensi
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from inspect import cleandoc
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
@@ -23,6 +24,7 @@ from patchpool.engine import graph as graphs
 from patchpool.engine.arguments import folds_for, number
 from patchpool.engine.checking import check_settings, did_you_mean
 from patchpool.engine.data import Data, Labels
+from patchpool.engine.describing import parameters_of
 from patchpool.engine.graph import IMAGES, Graph, Node
 from patchpool.engine.step import NAMED, Step
 from patchpool.errors import PatchpoolError
@@ -46,6 +48,7 @@ from patchpool.stages import (
 )
 
 Views = Sequence[list[View]]
+Kind = TypeVar("Kind", bound="_Steps")
 
 
 class Coded(NamedTuple):
@@ -128,6 +131,15 @@ class _OfVectors(_Steps):
         return Data.of(vectors, {"blocks": getattr(self, "blocks", ())})
 
 
+@dataclass_transform(kw_only_default=True)
+def _estimator(kind: type[Kind]) -> type[Kind]:
+    """Makes its fields its parameters, and lists those in its docstring."""
+    kind = dataclass(kw_only=True, eq=False, repr=False)(kind)
+    sections = ["dataset", *(step.section for step in kind._kinds.values())]
+    kind.__doc__ = f"{cleandoc(kind.__doc__ or '')}\n\n{parameters_of(kind, sections)}"
+    return kind
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Extractor(_Encoder, dataset.PixelSettings):
     def fit(self, X: Iterable[Source], y: object = None) -> Self:
@@ -148,14 +160,14 @@ class _Extractor(_Encoder, dataset.PixelSettings):
         return images_of(sources, measured(reading, sources))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class DenseSift(_Extractor, sift.Settings):
     """Images to grids of SIFT descriptors."""
 
     _kinds = {"sift": sift.Sift}
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class Activations(_Extractor, activations.Settings):
     """Images to grids of a network's activations. `weights` is a file; None: the published."""
 
@@ -166,14 +178,14 @@ class Activations(_Extractor, activations.Settings):
         return kind(self._settings(kind.Settings), Path(self.weights) if self.weights else None)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class Summary(_Encoder, summaries.Settings):
-    """Descriptors to vectors with no dictionary: the token, the mean, or bilinear pooling."""
+    """Descriptors to vectors with no dictionary: the token, the mean, or second moments."""
 
     _kinds = {"summariser": summaries.Summariser}
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class SoftCodes(_Encoder, codes.Settings, dictionaries.Settings):
     """Descriptors to LSaC codes, with a dictionary that is learned in `fit`."""
 
@@ -186,7 +198,7 @@ class SoftCodes(_Encoder, codes.Settings, dictionaries.Settings):
         return [Coded(views, coded.about["words"]) for views in coded]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class RegionPooling(_Encoder, pooled.Settings, regions.Settings):
     """Codes to vectors, through learned regions or, with `cuts="fixed"`, the spatial pyramid."""
 
@@ -199,7 +211,7 @@ class RegionPooling(_Encoder, pooled.Settings, regions.Settings):
         return Data.of([image.views for image in X], {"words": words})
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class VladFv(_Encoder, aggregates.Settings, dictionaries.Settings):
     """Descriptors to VLAD, Fisher vectors or both, with a dictionary that is learned in `fit`."""
 
@@ -207,7 +219,7 @@ class VladFv(_Encoder, aggregates.Settings, dictionaries.Settings):
     method: Literal["kmeans", "gmm"] = "gmm"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class Reduction(_Encoder, _OfVectors, reductions.Settings):
     """Vectors to shorter ones. For a sketch, `blocks` counts the descriptor-long blocks of each
     part: (words, 2 * words) for VLAD-FV."""
@@ -224,7 +236,7 @@ class Reduction(_Encoder, _OfVectors, reductions.Settings):
         return tags
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class LinearSvm(ClassifierMixin, _OfVectors, classifiers.Settings):
     """Vectors to labels, with calibrated probabilities."""
 
@@ -248,16 +260,16 @@ class LinearSvm(ClassifierMixin, _OfVectors, classifiers.Settings):
         return self.classes_[best]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class LinearDiscriminant(LinearSvm):
     """`LinearSvm` with the other `method`, which suits a backbone's vectors better."""
 
     method: Literal["svm", "lda"] = "lda"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@_estimator
 class Fused(_Encoder, fusions.Settings):
-    """The vectors of two transformers, joined with cross-validated weights."""
+    """The vectors of the transformers `first` and `second`, joined with cross-validated weights."""
 
     _kinds = {"fusion_": fusions.Fusion}
     first: Any
@@ -308,9 +320,16 @@ class Fused(_Encoder, fusions.Settings):
 class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Images to labels, in memory and without DVC.
 
-    `recipe` is as for `patchpool init`, `classifier` one of its classifiers (by default the last),
-    and `params` maps dotted keys such as `"dictionaries.words.words"` to other values. After `fit`,
-    `model_.save(path)` writes a file for `patchpool predict`.
+    After `fit`, `model_.save(path)` writes a file for `patchpool predict`.
+
+    Parameters
+    ----------
+    recipe : default=None
+        As for `patchpool init`. None: `best`, or `best-sift` without torch.
+    classifier : default=None
+        One of the recipe's classifiers. None: the last.
+    params : default=None
+        Other values for its parameters, by dotted key: `{"dictionaries.words.words": 256}`.
     """
 
     def __init__(

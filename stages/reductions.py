@@ -22,6 +22,8 @@ from patchpool.runtime import parallel
 @dataclass(kw_only=True, eq=False)
 class Settings:
     sketch: Annotated[int, Ge(3)] | None = None
+    shares: Sequence[Count] | None = None
+    balance: bool = False
     select: Count | None = None
     seed: Seed = 0
 
@@ -59,7 +61,7 @@ class Reducer(Step):
             if not (blocks := vectors.about.get("blocks")):
                 raise PatchpoolError("Tensor Sketch needs VLAD or Fisher vectors: remove `sketch`.")
             rng, width = np.random.default_rng(settings.seed), dimension // sum(blocks)
-            hashes = [draw_hashes(width, size, rng) for size in _shares(settings.sketch, blocks)]
+            hashes = [draw_hashes(width, size, rng) for size in self._sizes(blocks)]
             self.blocks = np.array(blocks)
             self.buckets, self.signs = map(np.array, zip(*hashes, strict=True))
         if not settings.select:
@@ -86,12 +88,20 @@ class Reducer(Step):
         if self.blocks is None or self.buckets is None or self.signs is None:
             return vector
         matrix = widen(vector).reshape(self.blocks.sum(), -1)
-        parts = np.split(matrix, self.blocks.cumsum()[:-1])
-        sizes = _shares(self.settings.sketch or 0, self.blocks.tolist())
+        matrix = unit_length(matrix) if self.settings.balance else matrix
+        parts, sizes = (
+            np.split(matrix, self.blocks.cumsum()[:-1]),
+            self._sizes(self.blocks.tolist()),
+        )
         sketches = map(tensor_sketch, parts, self.buckets, self.signs, sizes)
         return np.concatenate([unit_length(signed_root(sketch)) for sketch in sketches])
 
-
-def _shares(total: int, blocks: Sequence[int]) -> list[int]:
-    """Divide a sketch among parts in proportion to their lengths."""
-    return np.diff(total * np.cumsum([0, *blocks]) // sum(blocks)).tolist()
+    def _sizes(self, blocks: Sequence[int]) -> list[int]:
+        """Divide the sketch among the parts: by default in proportion to their lengths."""
+        shares = self.settings.shares if self.settings.shares and len(blocks) > 1 else blocks
+        if len(shares) != len(blocks) or self.settings.sketch * min(shares) < sum(shares):
+            raise PatchpoolError(
+                f"`shares` needs a number for each of the vector's {len(blocks)} parts, and each "
+                "must get some of the `sketch`."
+            )
+        return np.diff(self.settings.sketch * np.cumsum([0, *shares]) // sum(shares)).tolist()

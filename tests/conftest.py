@@ -133,7 +133,7 @@ def best(tmp_path_factory, photos):
     repo = build_once(tmp_path_factory, "best", lambda root: Repo.create(root, photos), **fresh)
     repo.contacts, repo.model = watch / "contacts", tmp_path_factory.mktemp("best") / "model"
     repo.run("patchpool", "export", "best", "-o", repo.model, **fresh)
-    repo.watched = fresh
+    repo.watched, repo.converted = fresh, {"PATCHPOOL_CACHE": fresh["PATCHPOOL_CACHE"]}
     return repo
 
 

@@ -28,7 +28,7 @@ def pages_with(*languages):
 
 
 @pages_with("sh", "python")
-def test_examples_run(page, photos, tmp_path):
+def test_examples_run(page, photos, tmp_path, best):
     shutil.copytree(photos / "train", tmp_path / "photos")
     shutil.copytree(photos / "test/grid_high", tmp_path / "new")
     shutil.copy(tmp_path / "new/synthetic_020.png", tmp_path / "new/gull.jpg")
@@ -36,7 +36,7 @@ def test_examples_run(page, photos, tmp_path):
         text if language == "sh" else f"python - <<'PYTHON'\n{text}PYTHON\n"
         for language, text in blocks(page, "sh", "python")
     ]
-    run(tmp_path, "bash", "-euo", "pipefail", "-c", "".join(script))
+    run(tmp_path, "bash", "-euo", "pipefail", "-c", "".join(script), **best.converted)
 
 
 @pages_with("yaml")

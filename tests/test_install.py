@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.projects import ROOT, run
+from support.projects import LIGHT_SIFT, QUICK, ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def source(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize(("origin", "options"), [("wheel", []), ("git", ["--recipe", "spm"])])
+@pytest.mark.parametrize(("origin", "options"), [("wheel", LIGHT_SIFT), ("git", QUICK)])
 def test_installed_use(source, best, photos, tmp_path, origin, options):
     run(tmp_path, sys.executable, "-m", "venv", "environment")
     path = f"{tmp_path / 'environment/bin'}{os.pathsep}{os.defpath}"
@@ -44,11 +44,18 @@ def test_installed_use(source, best, photos, tmp_path, origin, options):
     assert '".[deep]"' in installed("patchpool", "init", "deep", "--recipe", "vlad-fv", ok=False)
 
     output = installed("patchpool", "init", "project", "--images", photos, *options)
-    assert ("Choosing the recipe best-sift" in output) == (not options)
+    assert ("Choosing the recipe best-sift" in output) == (origin == "wheel")
     project = tmp_path / "project"
     assert (project / "dvc.yaml").read_text() == (ROOT / "dvc.yaml").read_text()
     installed("dvc", "repro", folder=project)
-    installed("patchpool", "export", "spm" if options else "best", "-o", "../model", folder=project)
+    installed(
+        "patchpool",
+        "export",
+        "spm" if origin == "git" else "best",
+        "-o",
+        "../model",
+        folder=project,
+    )
     shutil.rmtree(project)
     rows = [
         row.split(",")

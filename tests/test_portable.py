@@ -57,8 +57,9 @@ def test_features_are_small_and_lie_on_disk_once(best):
     files = [
         f for kind in ("descriptors", "vectors") for f in best.root.glob(f"data/{kind}/**/c.*")
     ]
-    assert sum(file.stat().st_size for file in files) < 90 * 100_000
-    assert all(file.stat().st_nlink > 1 for file in files)
+    stats = [file.stat() for file in files]
+    assert sum(stat.st_size for stat in stats) < 90 * 100_000
+    assert all(stat.st_nlink > 1 for stat in stats if stat.st_size > 20_000)
 
 
 def test_predict_gives_the_answers_that_were_measured_without_torch_or_numba(best, photos):

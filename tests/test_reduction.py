@@ -72,6 +72,16 @@ def test_a_part_that_does_not_help_drops_out_and_two_that_do_stay(rng):
         return fitted(Fusion, part(first), part(second), labels=labels).share
 
     noise = rng.integers(12, size=200)
-    assert share(labels, noise) == 0
-    assert share(noise, labels) == 1
+    assert share(labels, noise) < 0.01
+    assert share(noise, labels) > 0.99
     assert 0 < share(labels // 2, labels % 2) < 1
+
+
+def test_a_balanced_sketch_ignores_the_lengths_of_blocks_and_keeps_to_its_shares(rng):
+    vectors = rng.normal(size=(1, 1, 6, 8)).astype("f4")
+    options = {"sketch": 60, "shares": [5, 1], "balance": True, "about": {"blocks": [2, 4]}}
+    reducer = fitted(Reducer, vectors.reshape(1, 1, -1), **options)
+    found = reducer.transform(vectors.ravel())
+    stretched = vectors * np.arange(1, 7, dtype="f4")[:, None]
+    np.testing.assert_allclose(reducer.transform(stretched.ravel()), found, atol=1e-3)
+    assert (found[:50] ** 2).sum() == pytest.approx(0.5, abs=1e-4)

@@ -6,7 +6,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.projects import TOOLS, Repo, run
+from support.projects import LIGHT_SIFT, TOOLS, Repo, run
 
 
 def test_from_photos_to_labels_without_activating(photos, tmp_path):
@@ -18,7 +18,17 @@ def test_from_photos_to_labels_without_activating(photos, tmp_path):
         return run(folder, TOOLS / program, *arguments, PATH=str(bare), PYTHONPATH=str(tmp_path))
 
     project = tmp_path / "project"
-    call(tmp_path, "patchpool", "init", project, "--images", photos, "--recipe", "best-sift")
+    call(
+        tmp_path,
+        "patchpool",
+        "init",
+        project,
+        "--images",
+        photos,
+        "--recipe",
+        "best-sift",
+        *LIGHT_SIFT,
+    )
     call(project, "python", "-m", "dvc", "repro", "dataset")
     call(project, "dvc", "repro")
     assert "date" not in call(project, "patchpool", "results")
@@ -92,7 +102,8 @@ except patchpool.PatchpoolError as error:
 """
 
 
-def test_the_hub_is_asked_once_if_it_is_down_and_never_for_cached_weights(tmp_path):
+def test_the_hub_is_asked_once_if_it_is_down_and_never_for_cached_weights(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATCHPOOL_RUNTIME", "torch")  # A converted network needs no weights at all.
     asked = []
 
     class Down(BaseHTTPRequestHandler):

@@ -26,7 +26,7 @@ def seal(folder, name="one", values=VALUES, made_from=None):
 
 def test_plain_zarr_reads_a_store(tmp_path):
     group = zarr.open(seal(tmp_path), mode="r")
-    assert (group.metadata.zarr_format, group.attrs["format"]) == (3, 1)
+    assert (group.metadata.zarr_format, group.attrs["format"]) == (3, 2)
     np.testing.assert_array_equal(group["group"]["values"][:], VALUES)
     assert group["names"][:].tolist() == ["é", "007"]
 

@@ -116,8 +116,9 @@ def test_rows_that_both_added_to_a_table_merge(repo, pictures, tmp_path):
         with (member.root / "data/images/labels.csv").open("a") as table:
             table.write(f"{name},{name.split('/')[1][::-1]}\n")
 
-    (repo.root / "data/images/labels.csv").write_text("path,label\n")
     names = list(patchpool.Project(repo.root).paths)
+    (repo.root / "data/images/labels.csv").write_text("path,label\n")
+    repo.set("split.folds", None)
     for name in names[2:]:
         list_photo(repo, name)
     repo.repro()

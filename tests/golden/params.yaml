@@ -8,7 +8,6 @@ finetune:
   tuned: {backbone: test_resnet, weights: tiny.safetensors, layer: conv1.0, size: 64, head_epochs: 2, epochs: 1}
 activations:
   conv: {backbone: test_resnet, weights: tiny.safetensors, layer: layer2, size: 64, precision: float32}
-  small: {backbone: test_resnet, weights: tiny.safetensors, layer: layer2, size: 64, precision: float32, channels: 8, salience: true}
 dictionaries:
   words: {descriptors: dense, words: 3, method: gmm, unit_length: true, pca: 8, coordinates: 0.1}
 codes:
@@ -21,7 +20,7 @@ aggregates:
   vlad_fv: {descriptors: dense, dictionary: words}
 summaries:
   token: {descriptors: conv}
-  covariance: {descriptors: small, pooling: covariance}
+  covariance: {descriptors: conv, pooling: covariance}
 reductions:
   compact: {vectors: vlad_fv, sketch: 60, select: 30}
 fusions:

@@ -85,7 +85,11 @@ def arrays(path):
 
         return {file.relative_to(path): np.asarray(Image.open(file)) for file in path.glob("*/*")}
     names = (key.removesuffix("/zarr.json") for key in Store(path).attrs["checksums"])
-    return {name: Store(path).read(name) for name in names if any((path / name).glob("c*"))}
+    return {
+        name: Store(path).read(name)
+        for name in names
+        if any((path / name).glob("c.*")) or (path / name / "c").exists()
+    }
 
 
 def is_close(then, now):
@@ -94,7 +98,7 @@ def is_close(then, now):
         return False
     if then.dtype.kind not in "fu":
         return np.array_equal(then, now)
-    slack = 1 if then.dtype.kind == "u" else 2e-3 * np.abs(then).max(initial=0)
+    slack = 1 if then.dtype.kind == "u" else 2e-3 * np.abs(then[np.isfinite(then)]).max(initial=0)
     return np.isclose(then.astype(float), now.astype(float), rtol=0, atol=slack).mean() >= 0.99
 
 

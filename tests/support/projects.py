@@ -60,6 +60,9 @@ QUICK = (
     "dictionaries.words={descriptors: dense, words: 64, samples: 5000}",
 )
 
+LIGHT_SIFT = [f"--set=dictionaries.{name}.words=48" for name in ("mixture", "centres", "words")]
+"""For the recipe best-sift."""
+
 
 def environment(**more):
     identity = {

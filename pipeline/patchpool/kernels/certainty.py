@@ -36,17 +36,20 @@ def sure_threshold(scores: np.ndarray, is_right: np.ndarray, precision: float) -
     slack, scores = 1 - precision, scores.astype(float).clip(1e-7, 1 - 1e-7)
     if slack * len(scores) < 0.5 - 1e-9:
         return np.inf
-    return min(_by_counting(scores, is_right, slack), _by_trend(scores, is_right, slack))
-
-
-def _by_counting(scores: np.ndarray, is_right: np.ndarray, slack: float) -> float:
-    """The lowest score above which there were few mistakes, and the scores promised few."""
     order = np.argsort(-scores, kind="stable")
-    counts, scores = np.arange(1, len(order) + 1), scores[order]
-    mistakes = np.maximum((~is_right[order]).cumsum() + 0.5, (1 - scores).cumsum())
-    return float(
-        scores[(mistakes <= slack * counts) & (1 - scores <= 5 * slack)].min(initial=np.inf)
-    )
+    scores, is_right = scores[order], is_right[order]
+    mistakes, allowed = (~is_right).cumsum(), slack * np.arange(1, len(order) + 1)
+
+    # By counting: above it there were few mistakes, with room for chance, and few were promised.
+    expected = np.maximum(mistakes + np.sqrt(mistakes) + 0.5, (1 - scores).cumsum())
+    counted = scores[(expected <= allowed) & (1 - scores <= 4 * slack)].min(initial=np.inf)
+
+    # By the trend, but never below where the mistakes that were seen contradict it.
+    trend = _by_trend(scores, is_right, slack)
+    above = np.count_nonzero(scores >= trend)
+    if above and mistakes[above - 1] > allowed[above - 1] + 1:
+        trend = scores[:above][mistakes[:above] <= allowed[:above] + 1].min()
+    return float(min(counted, trend))
 
 
 def _by_trend(scores: np.ndarray, is_right: np.ndarray, slack: float) -> float:
@@ -55,10 +58,8 @@ def _by_trend(scores: np.ndarray, is_right: np.ndarray, slack: float) -> float:
     """
     odds, slopes = np.log(scores / (1 - scores)), np.geomspace(0.05, 1, 100)
     fits = -np.logaddexp(0, -np.outer(slopes, np.where(is_right, odds, -odds))).sum(axis=1)
-    worst = min(4 * slack, 0.5)  # At the threshold itself. Most sure answers lie far above it.
-    threshold = 1 / (1 + (worst / (1 - worst)) ** (1 / slopes[fits >= fits.max() - 0.25].min()))
-    above = is_right[scores >= threshold]
-    return float(threshold) if (~above).sum() <= slack * len(above) + 1 else np.inf
+    worst = min(3 * slack, 0.5)  # At the threshold itself. Most sure answers lie far above it.
+    return 1 / (1 + (worst / (1 - worst)) ** (1 / slopes[fits >= fits.max() - 0.25].min()))
 
 
 def lead(chances: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@ sift:
     patch: 24                 # The side of a patch, in pixels.
     step: 4                   # The distance between patches. 8 is four times as quick.
     root: true
+    bits: 3                   # Of each value. 8 takes over three times the disk, and gains nothing.
     scales: [1, 0.71, 0.5, 0.35]
   colour:
     measure: colours

@@ -144,7 +144,7 @@ def experiment_origin() -> Path | None:
 
 def applied_experiment(root: Path) -> str:
     """Text that changes when `dvc exp apply` has put an experiment's files in place of ours."""
-    return git(root, "for-each-ref", "refs/exps/apply", "refs/exps/exec/EXEC_APPLY").decode()
+    return git(root, "for-each-ref", "refs/exps/apply").decode()
 
 
 def was_forced(process: int) -> bool:

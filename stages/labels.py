@@ -1,16 +1,16 @@
 """Give each photo its label: the one in `reviewed.csv`, or else the one that it came with."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from patchpool.datasets.names import Spellings
 from patchpool.engine.stage import Stage
 from patchpool.engine.step import Step
-from patchpool.errors import bullets, counted
+from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.photos.labelling import as_label
-from patchpool.photos.reviewed import LEAVE_OUT, REVIEWED, Verdict, read_rows, verdicts
+from patchpool.photos.reviewed import LEAVE_OUT, REVIEWED, Row, Verdict, read_rows, verdicts
 from patchpool.storage.labels import COLUMNS, DISPUTED, LEFT_OUT
 
 log = logging.getLogger(__name__)
@@ -27,16 +27,13 @@ class Labeller(Step):
         store = stage.open("files")
         files = {name: store.read(name) for name in COLUMNS}
         paths, md5s, given = (files[name].tolist() for name in ("path", "md5", "label"))
-        spell, rows = Spellings(filter(None, given)), read_rows()
-        for row in sorted(rows, key=lambda row: row.label):  # So that a merge's order has no say.
-            as_label(row.label, spell)
-        rows = [
-            row._replace(label=as_label(row.label, spell), replaces=as_label(row.replaces, spell))
-            for row in rows
-        ]
+        rows = _spelled_alike(read_rows(), Spellings(filter(None, given)))
         said = verdicts(rows, dict(zip(paths, md5s, strict=True)))
         own = [said.get(md5, Verdict()) for md5 in md5s]
-        _warn(paths, own, {row.md5 or row.path: row.path for row in rows}, said, set(md5s))
+        _report_clashes(zip(paths, given, own, strict=True))
+        present = set(md5s)
+        gone = [v.path for md5, v in said.items() if v.labels and md5 not in present]
+        _warn("{} that the project lacks, or whose file has changed", gone)
 
         answers = [verdict.labels or (label,) for verdict, label in zip(own, given, strict=True)]
         states = [DISPUTED if len(a) > 1 else LEFT_OUT * (a[0] == LEAVE_OUT) for a in answers]
@@ -71,22 +68,30 @@ def _drawn_at_random(
     return np.isin(md5s, order[: reached.max(initial=-1) + 1])
 
 
-def _warn(
-    paths: list[str],
-    own: list[Verdict],
-    names: Mapping[str, str],
-    said: Mapping[str, Verdict],
-    present: set[str],
-) -> None:
-    pairs = zip(paths, own, strict=True)
-    if disputes := [f"{path}: {' or '.join(v.labels)}" for path, v in pairs if len(v.labels) > 1]:
-        log.warning(
-            "%s has different answers for %s. These count as unlabelled until you label them "
-            "again:%s",
-            *(REVIEWED, counted(len(disputes), "photo"), bullets(disputes)),
-        )
-    if gone := [names[key] for key, v in said.items() if v.labels and key not in present]:
-        log.warning(
-            "%s has labels for %s that the project lacks, or whose file has changed:%s",
-            *(REVIEWED, counted(len(gone), "photo"), bullets(gone, most=5)),
-        )
+def _spelled_alike(rows: list[Row], spell: Spellings) -> list[Row]:
+    """Teammates may have typed one class in two ways. The order of a merge has no say in which."""
+    typed = sorted({label for row in rows for label in (row.label, row.replaces)})
+    try:
+        meant = {label: as_label(label, spell) for label in typed}
+    except PatchpoolError as error:
+        raise PatchpoolError(f"Correct {REVIEWED}: {error}. Is a quote left open?") from None
+    return [row._replace(label=meant[row.label], replaces=meant[row.replaces]) for row in rows]
+
+
+def _report_clashes(files: Iterable[tuple[str, str, Verdict]]) -> None:
+    """Each file is its path, the label that it came with, and what people have said of it."""
+    disputed, moved = [], []
+    for path, given, verdict in files:
+        has_moved = given in path.split("/") and given not in verdict.path.split("/")
+        if len(verdict.labels) > 1:
+            disputed.append(f"{path}: {' or '.join(verdict.labels)}")
+        elif has_moved and verdict.labels and given not in verdict.labels:
+            moved.append(f"{path}: {verdict.labels[0]}")
+    _warn("{} on which people disagree. They count as unlabelled until you label them", disputed)
+    _warn("{} since moved to another class. Its label counts until you give another", moved)
+
+
+def _warn(text: str, photos: list[str]) -> None:
+    if photos:
+        what = text.format(counted(len(photos), "photo"))
+        log.warning("%s has labels for %s:%s", REVIEWED, what, bullets(photos, most=20))

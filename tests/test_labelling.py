@@ -80,7 +80,9 @@ def test_labels_follow_renames_and_may_correct_add_and_leave_out(loop):
     loop.label([(first, "rings_low"), (others[0], "=new"), (others[1], "leave out")])
     assert (images / first).exists()
     (images / others[0]).rename(images / "unlabelled/renamed.png")
+    (images / first).rename(images / (first := "rings_high/moved.png"))
     loop.repro()
+    assert "since moved to another class" in loop.output
     assert labels(loop).items() >= {(first, "rings_low"), ("unlabelled/renamed.png", "=new")}
     assert len(labels(loop)) + len(loop.table(ANSWERS)) == 89
     assert loop.table("results/spm/classes.csv")[0]["recall"] == ""

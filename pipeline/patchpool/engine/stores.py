@@ -1,7 +1,7 @@
 """The graph over a project's stores: reading any node's output, and running one node."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,13 +32,7 @@ class Stored:
         self, root: Path, sections: Mapping[str, type[Step]], lineage: Lineage, split: int
     ) -> None:
         self._root, self._sections, self._lineage, self._split = root, sections, lineage, split
-        self.value, self._shared = cache(self._value), dict[str, Data]()
-
-    def of_split(self, split: int) -> "Stored":
-        """The same for another split. What is equal in all splits is opened once."""
-        other = Stored(self._root, self._sections, self._lineage, split)
-        other._shared = self._shared
-        return other
+        self.value = cache(self._value)
 
     def store(self, name: str) -> Store:
         """From the workspace, or else from DVC's cache or remote."""
@@ -63,10 +57,7 @@ class Stored:
                 return self.node(name).step
             if not (kind.is_stored or "vectors" in self.store(name)):
                 return output((node := self.node(name)).step, list(map(self.value, node.sources)))
-        if name in self._shared:
-            return self._shared[name]
-        data = read_data(store := self.store(name), self._split)
-        return data if "split/split" in store.lineage else self._shared.setdefault(name, data)
+        return read_data(self.store(name), self._split)
 
 
 def read_data(store: Store, split: int) -> Data:
@@ -87,7 +78,7 @@ def run_step(stage: Stage, after_fit: Callable[[int, Any, list[Any]], None] | No
     kind = stage.entry.kind
     for role in kind.roles():
         stage.open(role)
-    stored = Stored(Path(), stage.sections, stage.lineage, 0).of_split
+    stored = partial(Stored, Path(), stage.sections, stage.lineage)
     splits = Splits(stored(0).store("split/split")) if "split/split" in stage.lineage else None
 
     def fit(split: int) -> None:

@@ -103,7 +103,7 @@ def _new(photos: Sequence[Path], present: dict[str, str | None], label: str | No
     if label and (others := [f"{p} is {own!r}" for p, own in known.items() if own != label]):
         raise PatchpoolError(
             "Nothing was added, since the project has these under another label. To relabel "
-            f"one, move it within {IMAGES.as_posix()}:{bullets(others)}"
+            f"one, use `patchpool label` or `patchpool review`:{bullets(others)}"
         )
     had = known.keys() if label else {by_content[key] for key in by_content.keys() & present.keys()}
     return sorted(set(by_content.values()) - had)

@@ -50,6 +50,8 @@ class Verdict(NamedTuple):
     is_picked: bool = False
     is_confirmed: bool = False
     turn: int = 0
+    path: str = ""
+    """What it was called at the last turn."""
 
 
 class Decision(NamedTuple):
@@ -90,7 +92,8 @@ def _verdict(history: list[Row]) -> Verdict:
         tuple(sorted({row.label for row in standing})),
         is_picked=PICKED in hows and RANDOM not in hows,
         is_confirmed=any(row.how == CONFIRMED for row in standing),
-        turn=max(row.turn for row in history),
+        turn=(last := max(history, key=lambda row: (row.turn, row.path))).turn,
+        path=last.path,
     )
 
 

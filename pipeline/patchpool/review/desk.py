@@ -29,6 +29,7 @@ class Desk:
         self._stamp: object = None
         self._name = self._folder = self._problem = ""
         self._curve, self._stages = list[Any](), 1
+        self._reloading = parallel.Lock()
         self._reload()
 
     @property
@@ -40,7 +41,7 @@ class Desk:
 
     def state(self, may_reload: bool) -> dict[str, Any]:
         if may_reload:
-            with parallel.one_at_a_time:
+            with self._reloading:
                 self._reload()
         state = {"project": self._root.resolve().name, "stages": self._stages}
         if not self._collection:

@@ -24,7 +24,8 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _setup_lock = threading.RLock()
 
-one_at_a_time = threading.RLock()
+Lock = threading.RLock
+one_at_a_time = Lock()
 """For quick work that two threads must not do at once."""
 
 much_memory = threading.RLock()
@@ -47,7 +48,7 @@ def pieces(length: int, size: int) -> list[slice]:
 
 def batches(length: int, most: int) -> list[slice]:
     """Pieces for work whose results do not depend on them: large, but enough for every core."""
-    return pieces(length, min(max(length // (4 * workers()), 1), most))
+    return pieces(length, most if is_worker() else min(max(length // (4 * workers()), 1), most))
 
 
 def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -11,7 +11,8 @@ from patchpool.runtime import parallel
 from patchpool.storage.store import Draft, Store
 
 _CHUNK_BYTES = 32 << 20
-_KEPT_BYTES = 256 << 20  # Every split reads some of each chunk, so a small store is read but once.
+_KEPT_BYTES = 384 << 20
+_kept: dict[tuple[str, int, int], np.ndarray] = {}
 
 
 def declare(draft: Draft, splits: int, images: int, shape: tuple[int, int]) -> int:
@@ -23,10 +24,9 @@ def declare(draft: Draft, splits: int, images: int, shape: tuple[int, int]) -> i
 
 class Vectors:
     def __init__(self, store: Store, split: int) -> None:
-        self._array = array = store.array("vectors")
-        (splits, self._images, _, _), self._chunk = array.shape, array.chunks[1]
-        self._split, self._is_small = split if splits > 1 else 0, array.nbytes <= _KEPT_BYTES
-        self._kept: dict[int, np.ndarray] = {}
+        self._array, self._id = store.array("vectors"), store.attrs["id"]
+        (splits, self._images, _, _), self._chunk = self._array.shape, self._array.chunks[1]
+        self._split = split if splits > 1 else 0
 
     def __len__(self) -> int:
         return self._images
@@ -34,14 +34,20 @@ class Vectors:
     def read(self, images: np.ndarray) -> Iterator[np.ndarray]:
         """The vectors (views, dimension) of each of ascending `images`."""
 
-        def read(chunk: slice) -> np.ndarray:
-            rows = slice(*np.searchsorted(images, [chunk.start, chunk.stop]))
-            if (values := self._kept.get(chunk.start)) is None:
-                values = self._array[self._split, chunk]
-                if self._is_small:
-                    self._kept[chunk.start] = values
-            return values[images[rows] - chunk.start]
+        def read(start: int) -> np.ndarray:
+            rows = slice(*np.searchsorted(images, [start, start + self._chunk]))
+            return self._values(start)[images[rows] - start]
 
-        chunks = parallel.pieces(self._images, self._chunk)
-        for batch in parallel.imap(read, [chunks[at] for at in np.unique(images // self._chunk)]):
+        for batch in parallel.imap(read, (np.unique(images // self._chunk) * self._chunk).tolist()):
             yield from batch
+
+    def _values(self, start: int) -> np.ndarray:
+        """Each split and fold reads a few rows of every chunk, so the latest chunks are kept."""
+        if (values := _kept.get(key := (self._id, self._split, start))) is None:
+            values = self._array[self._split, start : start + self._chunk]
+        with parallel.one_at_a_time:
+            _kept.pop(key, None)
+            _kept[key] = values
+            while sum(chunk.nbytes for chunk in _kept.values()) > _KEPT_BYTES:
+                del _kept[next(iter(_kept))]
+        return values

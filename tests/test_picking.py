@@ -66,3 +66,12 @@ def test_groups_never_mix_distant_clusters(rng):
     groups = picking.groups_of(points)
     assert all(len(set(which[groups == group])) == 1 for group in set(groups))
     assert list(np.bincount(groups)) == sorted(np.bincount(groups), reverse=True)
+
+
+def test_junk_that_was_not_called_unknown_is_avoided_too(rng):
+    points, which = clusters(rng, [200, 200, 100])
+    first = np.where(which == 2, 0.5, 0.9) + rng.random(500) / 200
+    status = np.where(np.arange(500) >= 420, UNKNOWN, CHECK)
+    seen = clusters(rng, [3, 3])[0]
+    picks = pick(points, np.column_stack([first, 1 - first]), status, seen, [3, 3], 30)
+    assert 2 not in {which[one.image] for one in picks if one.why == picking.INFORMATIVE}

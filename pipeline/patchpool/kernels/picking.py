@@ -18,6 +18,7 @@ INFORMATIVE, RANDOM, STRANGE, TYPICAL, DISPUTED = range(len(WHYS))
 
 _RANDOM_SHARE = 0.2
 _DOUBTFUL_SHARE = 0.3  # Doubt falls by a factor of e over this share of the images.
+_USUALLY_UNKNOWN, _MOST_AVOIDED = 0.06, 0.1  # Shares of the images.
 _MOST_CANDIDATES = 2000
 _MOST_GROUPS = 40
 
@@ -42,6 +43,9 @@ def pick_next(
         rarity = np.sqrt(np.median(sizes) / sizes).clip(0.5, 2)[answers.probabilities.argmax(1)]
         doubts = np.exp(-ranks / _DOUBTFUL_SHARE) * rarity
     strange = is_strange.sum() / max(len(points), 1) / 2
+    if (surplus := min(2 * strange - _USUALLY_UNKNOWN, _MOST_AVOIDED)) > 0:
+        gaps = nearest_distances(points, seen) * ~is_strange  # There is junk, and some was missed.
+        doubts[gaps > np.quantile(gaps, 1 - surplus)] = 0
     streams = {
         INFORMATIVE if has_classes else TYPICAL: (
             1 - _RANDOM_SHARE - strange,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -214,8 +215,12 @@ class Classifier(Step):
         )
 
     def _are_strange(self, sketches: np.ndarray) -> np.ndarray:
+        return certainty.nearest_distances(sketches, self._exemplars) > self.strange
+
+    @cached_property
+    def _exemplars(self) -> np.ndarray:
         assert self.exemplars is not None
-        return certainty.nearest_distances(sketches, widen(self.exemplars)) > self.strange
+        return widen(self.exemplars)
 
     def _first_look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Its probabilities, and whether each image needs more than that."""

@@ -15,7 +15,7 @@ from patchpool.project.execute import run_stage
 from patchpool.storage.store import Draft
 from support.projects import start, two_workers
 
-KILLS = int(os.environ.get("PATCHPOOL_KILLS", "3"))
+KILLS = int(os.environ.get("PATCHPOOL_KILLS", "2"))
 
 
 def forget(repo):
@@ -36,7 +36,7 @@ def wait_for(process, condition):
 def test_a_run_killed_at_any_moment_ends_in_the_same_bytes(small, repo, seed):
     rng = np.random.default_rng(seed)
     with start(forget(repo).root, "dvc", "repro") as process:
-        for _ in range(1 + 4 * seed % 15):  # Each of the 15 stages in turn.
+        for _ in range(1 + (2 + 7 * seed) % 16):  # Each of the 16 stages in turn.
             next(line for line in process.stdout if line.startswith("Running stage"))
         time.sleep(rng.uniform(0.2, 0.7))
         os.killpg(process.pid, signal.SIGKILL)

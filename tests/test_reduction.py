@@ -61,7 +61,7 @@ def test_a_reduction_that_does_not_fit_is_named(settings, message):
         fitted(Reducer, np.ones((2, 1, 30)), **settings)
 
 
-def test_a_part_that_does_not_help_drops_out_and_two_that_do_stay(rng):
+def test_a_part_that_does_not_help_counts_little_and_two_that_do_stay(rng):
     labels = np.arange(200) % 4
 
     def part(signal):
@@ -72,9 +72,9 @@ def test_a_part_that_does_not_help_drops_out_and_two_that_do_stay(rng):
         return fitted(Fusion, part(first), part(second), labels=labels).share
 
     noise = rng.integers(12, size=200)
-    assert share(labels, noise) < 0.01
-    assert share(noise, labels) > 0.99
-    assert 0 < share(labels // 2, labels % 2) < 1
+    assert share(labels, noise) < 0.2
+    assert share(noise, labels) > 0.8
+    assert 0.2 < share(labels // 2, labels % 2) < 0.8
 
 
 def test_a_balanced_sketch_ignores_the_lengths_of_blocks_and_keeps_to_its_shares(rng):

@@ -111,8 +111,9 @@ class Model:
 
     @property
     def batch_size(self) -> int:
-        """Small on a CPU, so that all cores finish together."""
-        return 8 if best_device() == "cpu" else 32
+        """Small for a backbone on a CPU, so that all cores finish together."""
+        has_backbone = any("token" in node.step.offers for node in self.graph.values())
+        return 8 if has_backbone and best_device() == "cpu" else 32
 
     @property
     def _vectors(self) -> str:

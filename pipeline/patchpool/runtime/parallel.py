@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from patchpool.errors import PatchpoolError
 
@@ -60,7 +60,7 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     pool = ThreadPoolExecutor(count, initializer=_become_worker)
     running: deque[Future[Result]] = deque()
     try:
-        with threadpool_limits(1, "blas"):
+        with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
             for item in items:
                 running.append(pool.submit(function, item))
                 if len(running) > 2 * count:
@@ -69,6 +69,12 @@ def imap(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
                 yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is repeated only after further imports."""
+    return ThreadpoolController()
 
 
 def is_worker() -> bool:

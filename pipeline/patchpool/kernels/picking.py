@@ -44,8 +44,8 @@ def pick_next(
         doubts = np.exp(-ranks / _DOUBTFUL_SHARE) * rarity
     strange = is_strange.sum() / max(len(points), 1) / 2
     if (surplus := min(2 * strange - _USUALLY_UNKNOWN, _MOST_AVOIDED)) > 0:
-        gaps = nearest_distances(points, seen) * ~is_strange  # There is junk, and some was missed.
-        doubts[gaps > np.quantile(gaps, 1 - surplus)] = 0
+        gaps = np.where(is_strange, 0, nearest_distances(points, seen))  # Some junk was missed.
+        doubts[gaps > np.quantile(gaps, 1 - surplus, method="lower")] = 0
     streams = {
         INFORMATIVE if has_classes else TYPICAL: (
             1 - _RANDOM_SHARE - strange,

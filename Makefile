@@ -10,8 +10,9 @@ run: .venv/.deep
 	@.venv/bin/patchpool results
 	@echo "The report is results/report.html."
 
+# Two test processes fill two cores, and BLAS's own threads would then mostly wait for each other.
 test: .venv/.dev
-	.venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	.venv/bin/ruff check

@@ -164,3 +164,12 @@ def test_stores_are_read_by_sample_even_when_not_checked_out(repo, photos):
     )
     expected = project.model("spm").predict([photos / path for path in project.paths[test]])
     assert np.unique(project.labels[train])[scores.argmax(axis=1)].tolist() == expected
+
+
+def test_each_image_is_encoded_once(model, photos, monkeypatch):
+    model, calls = patchpool.load(model), []
+    coder = model.graph["codes/lsac"].step
+    monkeypatch.setattr(
+        coder, "transform", lambda *x, own=coder.transform: calls.append(1) or own(*x)
+    )
+    assert len(model.predict(sorted(photos.glob("test/grid_high/*")))) == len(calls) == 10

@@ -92,7 +92,8 @@ def run_sparingly(
     extractors = {n: node.step for n, node in graph.items() if isinstance(node.step, Extractor)}
     glances = {name: step.glance(images) for name, step in extractors.items()}
     found = list(run(graph, {name: Data.of(g.views) for name, g in glances.items()}, last))
-    if some := np.flatnonzero(needs_more(Data.of(found))).tolist():
+    can_wait = any(step.about().get("late") for step in extractors.values())
+    if can_wait and (some := np.flatnonzero(needs_more(Data.of(found))).tolist()):
         whole = {name: Data.of(glance.complete(some)) for name, glance in glances.items()}
         for at, views in zip(some, run(graph, whole, last), strict=True):
             found[at] = views

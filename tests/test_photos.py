@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from patchpool import Project
+from patchpool.datasets.files import md5
 from patchpool.errors import PatchpoolError
-from patchpool.photos.inventory import from_text, md5, to_text
+from patchpool.photos.inventory import from_text, to_text
 from patchpool.versioning.dvc import Cache
 from support.projects import SMALL, Repo, write_photos
 

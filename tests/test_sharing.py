@@ -9,7 +9,7 @@ import time
 import pytest
 
 from patchpool import Project
-from patchpool.photos.inventory import md5
+from patchpool.datasets.files import md5
 from patchpool.versioning.history import History
 from support.projects import SMALL, Repo
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import patchpool
-from patchpool.photos.inventory import md5
+from patchpool.datasets.files import md5
 from patchpool.versioning.dvc import Cache
 from support.projects import ROOT, SMALL, Repo, run, two_workers, write_photos
 

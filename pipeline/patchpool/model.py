@@ -110,10 +110,13 @@ class Model:
         return next(reversed(self.graph.values())).step
 
     @property
+    def has_backbone(self) -> bool:
+        return any("token" in node.step.offers for node in self.graph.values())
+
+    @property
     def batch_size(self) -> int:
         """Small for a backbone on a CPU, so that all cores finish together."""
-        has_backbone = any("token" in node.step.offers for node in self.graph.values())
-        return 8 if has_backbone and best_device() == "cpu" else 32
+        return 8 if self.has_backbone and best_device() == "cpu" else 32
 
     @property
     def _vectors(self) -> str:

@@ -1,5 +1,6 @@
 """The files that a person sees in a folder, and which of them are images."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,6 +45,13 @@ def files_under(folder: Path) -> list[Path]:
 
 def images_under(folder: Path) -> list[Path]:
     return list(filter(is_image, files_under(folder)))
+
+
+def md5(content: Path | bytes) -> str:
+    if isinstance(content, bytes):
+        return hashlib.md5(content, usedforsecurity=False).hexdigest()
+    with content.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def is_table(file: Path) -> bool:

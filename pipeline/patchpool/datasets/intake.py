@@ -1,6 +1,5 @@
 """Decoding every listed file once: to find the broken ones, and to identify the rest by pixels."""
 
-import hashlib
 import io
 import logging
 from collections import defaultdict
@@ -14,6 +13,7 @@ from PIL import Image
 
 from patchpool.datasets.copies import THUMB, find_copies, thumbnail
 from patchpool.datasets.decode import Reading, decode, digest
+from patchpool.datasets.files import md5
 from patchpool.datasets.listing import Entry
 from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.runtime import parallel
@@ -63,14 +63,14 @@ def take_in(
             return f"it cannot be read ({error.strerror})"
         except PatchpoolError as error:
             return str(error)
-        md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
+        key = md5(content)
         if not is_plain:
             image.info.clear()
             image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
             file, content = scratch / f"{index}.png", buffer.getvalue()
             file.write_bytes(content)
         checksum, small = xxhash.xxh3_64_digest(content), thumbnail(image).tobytes()
-        return Accepted(digest(image), entry.label, entry, md5, file, checksum, small, spare_bands)
+        return Accepted(digest(image), entry.label, entry, key, file, checksum, small, spare_bands)
 
     pieces = parallel.pieces(len(entries), 16)
     batches = parallel.imap(lambda piece: list(map(examine, range(len(entries))[piece])), pieces)

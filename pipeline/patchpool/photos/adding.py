@@ -11,7 +11,7 @@ from pathlib import Path
 from patchpool.datasets import names
 from patchpool.datasets.archives import unpacked
 from patchpool.datasets.decode import Reading
-from patchpool.datasets.files import images_under, is_clutter
+from patchpool.datasets.files import images_under, is_clutter, md5
 from patchpool.datasets.find import ADDED, list_images
 from patchpool.datasets.folders import class_folder
 from patchpool.datasets.listing import Listing, Place
@@ -19,7 +19,6 @@ from patchpool.datasets.sources import load_image
 from patchpool.engine.checking import did_you_mean
 from patchpool.errors import PatchpoolError, bullets, counted
 from patchpool.photos.folder import IMAGES, PhotoFolder, holds
-from patchpool.photos.inventory import md5
 from patchpool.photos.stamp import take_stock
 from patchpool.runtime import parallel
 

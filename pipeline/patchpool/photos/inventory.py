@@ -1,13 +1,12 @@
 """A list of files with the MD5 of each, as text that `md5sum --check` reads."""
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from patchpool.datasets.files import walk
+from patchpool.datasets.files import md5, walk
 from patchpool.errors import PatchpoolError
 from patchpool.runtime.progress import track
 
@@ -42,13 +41,6 @@ def scan(folder: Path, earlier: Mapping[str, Seen]) -> dict[str, Seen]:
 
 def hashes(seen: Mapping[str, Seen]) -> Inventory:
     return {name: file.md5 for name, file in seen.items()}
-
-
-def md5(content: Path | bytes) -> str:
-    if isinstance(content, bytes):
-        return hashlib.md5(content, usedforsecurity=False).hexdigest()
-    with content.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def to_text(inventory: Inventory) -> bytes:

@@ -9,8 +9,9 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from patchpool.datasets.files import md5
 from patchpool.errors import PatchpoolError, bullets, counted
-from patchpool.photos.inventory import Inventory, md5, write_whole
+from patchpool.photos.inventory import Inventory, write_whole
 from patchpool.versioning.dvc import Cache, open_repo
 
 POINTER = Path("data/originals.dvc")

@@ -25,7 +25,7 @@ REVIEWED = Path("reviewed.csv")
 LEAVE_OUT = "(leave out)"
 """The label of a photo that is to be neither learned from nor sorted."""
 
-HOWS = CHOSEN, RANDOM, PICKED, CONFIRMED = "chosen", "random", "picked", "confirmed"
+CHOSEN, RANDOM, PICKED, CONFIRMED = "chosen", "random", "picked", "confirmed"
 """How a photo came to be looked at: by a person's own choice, drawn at random, picked with the
 model's help, or to confirm the label that it had."""
 

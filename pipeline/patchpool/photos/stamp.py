@@ -8,11 +8,12 @@ import json
 import os
 from pathlib import Path
 
+from patchpool.datasets.files import md5
 from patchpool.datasets.listing import Place
 from patchpool.datasets.names import printable
 from patchpool.errors import PatchpoolError
 from patchpool.photos.folder import IMAGES, PhotoFolder, holds
-from patchpool.photos.inventory import Inventory, Seen, hashes, md5, scan, to_text, write_whole
+from patchpool.photos.inventory import Inventory, Seen, hashes, scan, to_text, write_whole
 from patchpool.versioning.dvc import experiment_origin
 
 STAMP = Path("data/dataset/photos.stamp")

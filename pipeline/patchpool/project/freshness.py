@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from patchpool.photos.inventory import md5
+from patchpool.datasets.files import md5
 from patchpool.photos.stamp import STAMP, current_stamp
 from patchpool.project.params import dataset_settings
 from patchpool.versioning.dvc import open_repo

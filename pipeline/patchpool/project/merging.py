@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from patchpool.datasets.files import md5
 from patchpool.errors import PatchpoolError, bullets
 from patchpool.photos.folder import PhotoFolder
-from patchpool.photos.inventory import Inventory, from_text, md5
+from patchpool.photos.inventory import Inventory, from_text
 from patchpool.photos.originals import POINTER, Originals
 from patchpool.photos.reviewed import REVIEWED
 from patchpool.photos.stamp import STAMP

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
+from patchpool.datasets.files import md5
 from patchpool.photos.folder import PhotoFolder
-from patchpool.photos.inventory import md5
 from patchpool.photos.originals import Originals
 from patchpool.project.params import load_params
 from patchpool.storage.store import Damaged, Store

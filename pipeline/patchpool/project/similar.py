@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from patchpool.datasets.decode import Reading
+from patchpool.datasets.files import md5
 from patchpool.datasets.finder import Finder
 from patchpool.datasets.sources import Source, as_list, load_image
 from patchpool.engine import graph as graphs
@@ -18,7 +19,7 @@ from patchpool.engine.data import Data
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.embedding import LENGTH, Embedding
 from patchpool.kernels.float16 import narrow, widen
-from patchpool.photos.inventory import md5, write_whole
+from patchpool.photos.inventory import write_whole
 from patchpool.project.finished import Finished
 from patchpool.runtime import parallel
 from patchpool.runtime.progress import track

@@ -55,8 +55,7 @@ def is_explanation(path: Path) -> bool:
 
 def explain(model: Model, source: Source, cells: int | None = None) -> Explanation:
     """Explain one image on a grid of `cells` by `cells`: by default 16, or 8 with a backbone."""
-    has_backbone = any("token" in node.step.offers for node in model.graph.values())
-    cells = cells or (8 if has_backbone else 16)
+    cells = cells or (8 if model.has_backbone else 16)
     image = load_image(source, model.reading)
     blurred = image.filter(ImageFilter.GaussianBlur(max(image.size) / 12))
     span = max(2, cells // 4)

@@ -8,9 +8,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from patchpool.datasets.files import md5
 from patchpool.datasets.sources import load_image
 from patchpool.errors import PatchpoolError
-from patchpool.photos.inventory import md5, write_whole
+from patchpool.photos.inventory import write_whole
 from patchpool.project.finished import Finished, leading_classifier
 from patchpool.project.params import dataset_settings, read_params
 from patchpool.project.sorting import sort_photos

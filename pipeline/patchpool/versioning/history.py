@@ -1,6 +1,5 @@
 """Stores that DVC holds in its cache or remote, opened where they lie, without a checkout."""
 
-import hashlib
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from patchpool.datasets.files import md5
 from patchpool.errors import PatchpoolError
 from patchpool.storage.store import Store
 from patchpool.versioning.dvc import Cache, open_repo
@@ -78,7 +78,7 @@ class History:
         """
         for out in (out for record in self._records for out in record.get("outs", [])):
             if out["path"].endswith(_LISTS) and (file := self._root / out["path"]).exists():
-                key = hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest()
+                key = md5(file)
                 if key != out["md5"] and not self._cache.has(key):
                     if self._cache.has(out["md5"]) and file.samefile(self.object(out["md5"])):
                         self.object(out["md5"]).unlink()

@@ -4,7 +4,6 @@ from .errors import PatchpoolError as PatchpoolError
 from .estimators import Activations as Activations
 from .estimators import DenseSift as DenseSift
 from .estimators import Fused as Fused
-from .estimators import ImageClassifier as ImageClassifier
 from .estimators import LinearDiscriminant as LinearDiscriminant
 from .estimators import LinearSvm as LinearSvm
 from .estimators import Reduction as Reduction
@@ -12,6 +11,7 @@ from .estimators import RegionPooling as RegionPooling
 from .estimators import SoftCodes as SoftCodes
 from .estimators import Summary as Summary
 from .estimators import VladFv as VladFv
+from .image_classifier import ImageClassifier as ImageClassifier
 from .kernels.grids import Frame as Frame
 from .kernels.grids import Grid as Grid
 from .model import Answer as Answer

@@ -1,4 +1,4 @@
-"""Every step as a scikit-learn estimator, and a whole recipe as one.
+"""Every step as a scikit-learn estimator.
 
 Their parameters are the keys of `params.yaml`. Extractors take paths, bytes, open files, Pillow
 images or arrays, and give each image's views. Encoders give vectors (n, dimension), or
@@ -18,20 +18,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from patchpool.datasets.copies import identify_photos
 from patchpool.datasets.sources import Source, as_list, measured
 from patchpool.engine import graph as graphs
 from patchpool.engine.arguments import folds_for, number
-from patchpool.engine.checking import check_settings, did_you_mean
+from patchpool.engine.checking import check_settings
 from patchpool.engine.data import Data, Labels
 from patchpool.engine.describing import parameters_of
-from patchpool.engine.graph import IMAGES, Graph, Node
+from patchpool.engine.graph import Graph, Node
 from patchpool.engine.step import NAMED, Step
 from patchpool.errors import PatchpoolError
 from patchpool.kernels.grids import View
-from patchpool.model import Model, images_of
-from patchpool.project.params import check_params
-from patchpool.project.recipes import assign, default_recipe, load_recipe
+from patchpool.model import images_of
 from patchpool.stages import (
     activations,
     aggregates,
@@ -315,73 +312,6 @@ class Fused(_Encoder, fusions.Settings):
     @property
     def n_features_in_(self) -> int:
         return self.parts_[0].n_features_in_
-
-
-class ImageClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Images to labels, in memory and without DVC.
-
-    After `fit`, `model_.save(path)` writes a file for `patchpool predict`.
-
-    Parameters
-    ----------
-    recipe : default=None
-        As for `patchpool init`. None: `best`, or `best-sift` without torch.
-    classifier : default=None
-        One of the recipe's classifiers. None: the last.
-    params : default=None
-        Other values for its parameters, by dotted key: `{"dictionaries.words.words": 256}`.
-    """
-
-    def __init__(
-        self,
-        recipe: str | None = None,
-        classifier: str | None = None,
-        params: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.recipe, self.classifier, self.params = recipe, classifier, params
-
-    def fit(self, X: Iterable[Source], y: Any, groups: Sequence[Any] | None = None) -> Self:
-        params = load_recipe(self.recipe or default_recipe())
-        for key, value in (self.params or {}).items():
-            assign(params, key, value)
-        entries = {entry.name: entry for entry in check_params(params)}
-        names = list(params["classifiers"])
-        if (chosen := self.classifier or names[-1]) not in names:
-            raise PatchpoolError(f"There is no classifier {chosen!r}.{did_you_mean(chosen, names)}")
-        graph = graphs.gather(
-            f"classifiers/{chosen}",
-            lambda name: Node(entries[name].build(Path()), entries[name].inputs),
-        )
-        if any(node.inputs.get("weights") in entries for node in graph.values()):
-            raise PatchpoolError("Fine-tuning runs only in a project: use `patchpool init`.")
-
-        sources, split = as_list(X), entries["split/split"].settings
-        self.classes_, values = number(sources, y)
-        images = images_of(sources, reading := measured(entries[IMAGES].settings.reading, sources))
-        photos = identify_photos(
-            lambda at: next(iter(images[at : at + 1])), len(images), split.copies == "near"
-        )
-        graphs.fit(
-            graph, {IMAGES: images}, Labels(values, folds_for(photos, values, groups)), split.nested
-        )
-        classes = list(map(str, self.classes_))
-        photo_counts = dict(zip(classes, np.bincount(values).tolist(), strict=True))
-        origin = {"recipe": self.recipe or default_recipe(), "photos": photo_counts}
-        self.model_ = Model(graph, classes, reading, origin)
-        return self
-
-    def predict_proba(self, X: Iterable[Source]) -> np.ndarray:
-        check_is_fitted(self)
-        return self.model_.predict_proba(X)
-
-    def transform(self, X: Iterable[Source]) -> np.ndarray:
-        """The vectors (n, dimension) that the classifier reads."""
-        check_is_fitted(self)
-        return self.model_.embed(X)
-
-    def predict(self, X: Iterable[Source]) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
 
 def _cut_at_labels(part: Any) -> list[Any]:

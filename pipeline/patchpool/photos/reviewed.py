@@ -64,13 +64,14 @@ class Decision(NamedTuple):
 
 
 def read_rows(root: Path = Path()) -> list[Row]:
-    rows = []
-    for line, cells in _read(root / REVIEWED)[1]:
-        known = {key: cell for key, cell in cells.items() if key in Row._fields and cell}
-        if not (turn := known.pop("turn", "1")).isdecimal():
-            raise PatchpoolError(f"Line {line} of {REVIEWED} has the turn {turn!r}: use a number.")
-        rows.append(Row(**{"path": "", "label": "", **known, "turn": int(turn)}))  # type: ignore[arg-type]
-    return rows
+    return list(map(_row, _read(root / REVIEWED)[1]))
+
+
+def _row(cells: Mapping[str, str]) -> Row:
+    path, label, how, turn, replaces, md5 = _content(cells)
+    if turn and not turn.isdecimal():
+        raise PatchpoolError(f"{REVIEWED} gives {path} the turn {turn!r}: use a number.")
+    return Row(path, label, how or CHOSEN, int(turn or 1), replaces, md5)
 
 
 def verdicts(rows: Iterable[Row], md5s: Mapping[str, str]) -> dict[str, Verdict]:
@@ -100,14 +101,15 @@ def _verdict(history: list[Row]) -> Verdict:
 def record(decisions: Iterable[Decision], md5s: Mapping[str, str], root: Path = Path()) -> None:
     """Add the rows that these decisions take: all of them, or after a crash none."""
     with _editing(root) as table:
-        before = verdicts(read_rows(root), md5s)
+        before = verdicts(map(_row, table), md5s)
         for path, md5, label, how, seen in decisions:
             old = before.get(md5, Verdict())
             replaced = [one for one in old.labels if seen is None or one in seen]
             if replaced == [label] and (how == CONFIRMED) == old.is_confirmed:
                 continue
             for one in replaced or [""] * bool(label):
-                table.append(Row(path, label, how, old.turn + 1, one, md5)._asdict())
+                row = Row(path, label, how, old.turn + 1, one, md5)
+                table.append(dict(zip(Row._fields, map(str, row), strict=True)))
 
 
 def keep_safe(root: Path = Path()) -> None:
@@ -122,8 +124,7 @@ def _editing(root: Path) -> Iterator[list[dict[str, str]]]:
     file, memory = root / REVIEWED, root / _MEMORY
     memory.parent.mkdir(exist_ok=True)
     with FileLock(root / _LOCK):
-        headings, numbered = _read(file)
-        table, applied = [cells for _, cells in numbered], applied_experiment(root)
+        (headings, table), applied = _read(file), applied_experiment(root)
 
         def save() -> None:
             keys = list(dict.fromkeys([*Row._fields, *headings]))
@@ -148,8 +149,8 @@ def _content(row: Mapping[str, object]) -> tuple[str, ...]:
     return tuple(str(row.get(key, "")) for key in Row._fields)
 
 
-def _read(file: Path) -> tuple[list[str], list[tuple[int, dict[str, str]]]]:
-    """The headings, and each row with its line's number."""
+def _read(file: Path) -> tuple[list[str], list[dict[str, str]]]:
+    """The headings, and the rows."""
     if not file.exists():
         return [], []
     for rows in read_sheets(file)[0].readings:
@@ -160,8 +161,8 @@ def _read(file: Path) -> tuple[list[str], list[tuple[int, dict[str, str]]]]:
         headings = [cell.lower() for cell in rows[0].cells] if rows else list(Row._fields)
         if {"path", "label"} <= set(headings):
             return headings, [
-                (line, dict(zip(headings, map(as_typed, cells), strict=False)))
-                for line, cells in rows
+                dict(zip(headings, map(as_typed, cells), strict=False))
+                for _, cells in rows
                 if [cell.lower() for cell in cells[:2]] != headings[:2]  # A merge may repeat them.
             ]
     raise PatchpoolError(f"The first line of {file} must name the columns `path` and `label`.")

@@ -38,6 +38,7 @@ class Settings:
     framing: Literal["stretch", "crop", "keep", "near"] = "stretch"
     scales: Scales = (1.0,)
     closer: Annotated[Sequence[Annotated[int, Ge(64), Le(2048)]], MaxLen(3)] = ()
+    mirror_closer: bool = False
     flip: bool = False
     precision: Literal["mixed", "float32"] = "mixed"
     channels: Annotated[int, Ge(0)] | None = None
@@ -90,7 +91,7 @@ class Backbone(Extractor):
         looks, see = self._whole(network.optics, pixels, size), TracedNetwork(network)
         seen = list(map(see, looks))
         looks = self._closer(network.optics, looks[0], size, salience=seen[0][2])
-        seen += map(see, looks)
+        seen += map(see, looks)  # No traced step minds that a mirrored grid stays so.
         return [self._kept(Frame(0, 0, 0, 0), *maps) for maps in seen]
 
     def about(self, *inputs: Any) -> dict[str, Any]:
@@ -183,7 +184,8 @@ class Backbone(Extractor):
         for side, tail in zip(self.settings.closer, _TAILS, strict=False):
             box = closer_box(whole, first.box, salience, tail)
             size = self._size(box, side, is_square=bool(optics.only_size))
-            looks.append(self._look(optics, first.image, box, size))
+            look = self._look(optics, first.image, box, size)
+            looks.append(look._replace(mirrored=self.settings.mirror_closer))
         return looks
 
     def _size(self, box: Box, side: int, is_square: bool) -> np.ndarray:
@@ -208,12 +210,14 @@ class Backbone(Extractor):
         """For each image: its views of its looks, and the salience of its first look."""
         mirrors, saliences = (False, True)[: 1 + self.settings.flip], dict[int, np.ndarray]()
         views: list[list[View]] = [[[] for _ in mirrors] for _ in looks]
-        owners = [at for at, own in enumerate(looks) for _ in mirrors for _ in own]
-        passes = [look._replace(mirrored=m) for own in looks for m in mirrors for look in own]
+        wanted = [(at, m, look) for at, own in enumerate(looks) for m in mirrors for look in own]
+        passes = [look._replace(mirrored=m != look.mirrored) for _, m, look in wanted]
         seen = self.runner(passes, attends or self.settings.salience)
-        for at, look, (values, token, salience) in zip(owners, passes, seen, strict=True):
-            grid = self._kept(look.frame(*salience.shape), values, token, salience)
-            views[at][look.mirrored].append(grid)
+        for (at, m, look), (values, token, salience) in zip(wanted, seen, strict=True):
+            if look.mirrored:  # Its grid is turned back, to lie as the view's others do.
+                values, salience = values[:, ::-1], salience[:, ::-1]
+            frame = look._replace(mirrored=m).frame(*salience.shape)
+            views[at][m].append(self._kept(frame, values, token, salience))
             saliences.setdefault(at, salience)
         return views, saliences
 

@@ -190,6 +190,20 @@ def test_a_closer_look_describes_its_box_and_knows_where_that_is(tiny_weights, p
     assert mirrored.frame.x == pytest.approx(-grid.places()[-1, 0])
 
 
+def test_a_mirrored_closer_look_lies_where_the_plain_one_does(tiny_weights, pictures):
+    options = {"backbone": "test_resnet", "layer": "layer2", "flip": True, "closer": [64]}
+    plain, mirrored = (
+        describe(pictures[0].image, tiny_weights, mirror_closer=choice, salience=True, **options)
+        for choice in (False, True)
+    )
+    for view in (0, 1):
+        np.testing.assert_array_equal(mirrored[view][0].values, plain[view][0].values)
+        found, opposite = mirrored[view][1], plain[1 - view][1]
+        np.testing.assert_array_equal(found.values, opposite.values[:, ::-1])
+        np.testing.assert_array_equal(found.salience, opposite.salience[:, ::-1])
+        assert found.frame == plain[view][1].frame
+
+
 def test_mixed_precision_agrees_with_float32(tiny_weights, pictures, monkeypatch):
     monkeypatch.setattr(
         torch_runner, "fast_type", lambda device: torch.bfloat16

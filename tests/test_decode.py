@@ -75,6 +75,16 @@ def test_exif_rotation(clean, kind, orientation, turn):
     assert not decode(content, 640).is_plain
 
 
+def test_odd_exif_data_is_passed_over_in_silence(clean, tmp_path):
+    entry = struct.pack("<HHIHH", 0x0112, 3, 2, 1, 1)  # The orientation, given twice.
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 1) + entry + bytes(4)
+    (tmp_path / "odd.jpg").write_bytes(saved(clean, "JPEG", exif=exif))
+    look = "from PIL import Image; Image.open('odd.jpg').getexif()[0x0112]"
+    assert "Warning" in run(tmp_path, sys.executable, "-c", look)
+    read = "from patchpool.datasets.sources import *; load_image('odd.jpg', Reading())"
+    assert not run(tmp_path, sys.executable, "-c", read)
+
+
 def test_what_is_transparent_is_white_whatever_lies_under_it(clean):
     twin, holed = clean.copy(), clean.convert("RGBA")
     twin.paste("white", (0, 0, 20, 20))

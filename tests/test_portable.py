@@ -9,14 +9,18 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 import patchpool
 from patchpool.backbones import conversion
+from patchpool.backbones.looks import Look
 from patchpool.kernels.normalise import unit_length
+from patchpool.tracing.arrays import graph_for, traced
+from patchpool.tracing.pixels import resized
 from support.projects import run
 
-DINO = {"backbone": "vit_small_patch14_dinov2.lvd142m", "layer": -3, "token_layer": -1, "size": 224}
+DINO = {"backbone": "vit_small_patch14_dinov2.lvd142m", "layer": -2, "token_layer": -1, "size": 224}
 
 
 def test_nothing_contacts_anyone(best, photos):
@@ -92,6 +96,17 @@ def test_plain_onnxruntime_agrees_with_predict(best, pictures, tmp_path, monkeyp
     found = [session.run(None, {"pixels": np.asarray(image)})[0] for image in images]
     assert np.median(np.abs(found - model.predict_proba(images)).max(axis=1)) < 0.03
     assert "Recipe:       best" in run(tmp_path, "patchpool", "info", file)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_traced_look_has_pillows_pixels(pictures, mirrored):
+    image = pictures[0].image.convert("RGB")
+    look = Look(image, np.array([7.5, 3, 90, 61.2]), np.array([70, 42]), mirrored)
+    pixels = resized(look._replace(image=traced(np.asarray(image, np.float32))))
+    graph, opsets = graph_for(pixels, "pixels"), [onnx.helper.make_opsetid("", 18)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
+    [found] = ReferenceEvaluator(model).run(None, {})
+    np.testing.assert_allclose(found, look.pixels(), atol=1)
 
 
 def test_onnx_is_refused_by_the_name_of_the_step(small, tmp_path):

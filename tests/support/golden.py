@@ -72,7 +72,7 @@ def differences(section):
         recorded = [path.rename(Path(f"{path}.recorded")) for path in paths]
         run_stage(entry.address)
         for old, new in zip(recorded, paths, strict=True):
-            then, now = arrays(old), arrays(new)
+            then, now = arrays(old), thinned(new) if has_pictures(new) else arrays(new)
             found += [f"{new}: {k}" for k in then | now if not is_close(then.get(k), now.get(k))]
     return found
 
@@ -90,6 +90,15 @@ def arrays(path):
         for name in names
         if any((path / name).glob("c.*")) or (path / name / "c").exists()
     }
+
+
+def has_pictures(path):
+    """No step reads these stores, so a sample of their pixels is all that is recorded."""
+    return path.parent.as_posix() in ("data/findings/maps", "data/findings/words")
+
+
+def thinned(path):
+    return {k: v.ravel()[:: 1 + v.size // 5000].copy() for k, v in arrays(path).items()}
 
 
 def is_close(then, now):
@@ -119,6 +128,10 @@ def record():
 
 
 def pack(numbers):
+    for store in filter(has_pictures, list(Path().glob("data/*/*/*.zarr"))):
+        sample = thinned(store)
+        shutil.rmtree(store)
+        save_file(sample, store)
     with zipfile.ZipFile(FOLDER / "outputs.zip", "w", zipfile.ZIP_LZMA) as archive:
         archive.writestr("revisions.json", json.dumps(numbers))
         for file in sorted(Path().glob("data/[!.]*/**/[!.]*")):

@@ -28,7 +28,7 @@ class CpuRunner:
             is_shared = values.flags.writeable and values.flags.c_contiguous and values.ndim > 0
             weight.output(0).replace(ov.op.Constant(values, is_shared).output(0))
             model.remove_parameter(weight)
-        _restore_antialiasing(model, ov)
+        _resize_by_products(model, ov)
         config: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
         config["NUM_STREAMS"] = config["INFERENCE_NUM_THREADS"] = parallel.workers()
         if precision == "float32":
@@ -50,15 +50,25 @@ class CpuRunner:
         return maps
 
 
-def _restore_antialiasing(model: Any, ov: ModuleType) -> None:
-    """OpenVINO drops it from the resizing of a transformer's position embeddings."""
+def _resize_by_products(model: Any, ov: ModuleType) -> None:
+    """Resize a transformer's position embeddings with a matrix for each axis.
+
+    OpenVINO's own operator would lose the graph's antialiasing, and take 7% of each pass.
+    """
+    ops = ov.opset13
+
+    def matrix(values: Any, sizes: Any, axis: int) -> Any:
+        """What resizing along `axis` makes of an identity matrix."""
+        side = values.get_partial_shape()[axis].get_length()
+        shape = ops.concat([ops.gather(sizes, [axis], 0), ops.constant([side], np.int64)], 0)
+        unit = np.eye(side, dtype=np.float32)[None, None]
+        return ops.interpolate(unit, shape, "bicubic_pillow", "sizes", cube_coeff=-0.5, axes=[2, 3])
+
     for node in model.get_ops():
         if node.get_type_name() == "Interpolate" and node.get_attributes()["cube_coeff"] == -0.5:
-            (source, sizes, *_), ops = node.input_values(), ov.opset13
-            sides = ops.gather(sizes, [2, 3], 0)
-            resized = ops.interpolate(
-                source, sides, "bicubic_pillow", "sizes", cube_coeff=-0.5, axes=[2, 3]
-            )
+            values, sizes, *_ = node.input_values()
+            across = ops.matmul(values, matrix(values, sizes, 3), False, True)
+            resized = ops.matmul(matrix(values, sizes, 2), across, False, False)
             node.output(0).replace(resized.output(0))
 
 

@@ -27,7 +27,7 @@ _STRIP = 1 << 21  # Pixels that are converted at once.
 pillow_heif.register_heif_opener()
 Image.init()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We set our own limit.
-warnings.filterwarnings("ignore", "Corrupt EXIF data")
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # Its remarks on odd EXIF data.
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ def resized(look: Look) -> Traced:
     for axis in (0, 1):
         first, last = look.box[axis], look.box[axis + 2]
         scale = (last - first) / size[axis]
-        centres = first + _centres(size[axis]) * scale
+        steps = _centres(size[axis]) * scale
+        centres = last - steps if look.mirrored and axis == 0 else first + steps
         gaps = abs(_centres(whole[axis])[:, None] - centres) / scale.clip(1)
         weights = _filter(gaps, look.resampling)
         pixels = np.rint(pixels @ (weights / weights.sum(0))).clip(0, 255).transpose(0, 2, 1)

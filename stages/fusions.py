@@ -1,6 +1,8 @@
 """Join two encodings, with the weights that cross-validate best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,7 +14,7 @@ from patchpool.engine.step import Step
 from patchpool.kernels.float16 import widen
 from patchpool.kernels.lda import scaled_C
 from patchpool.kernels.problem import Problem, gram
-from patchpool.kernels.validation import Training, average, validate
+from patchpool.kernels.validation import Training, Trial, average, validate
 from patchpool.runtime import parallel
 
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
@@ -43,41 +45,13 @@ class Fusion(Step):
 
     def fit(self, labels: Labels, first: Data, second: Data) -> None:
         settings, labels = self.settings, labels[some := _judges(labels.values)]
-        is_chosen = settings.share == "auto" and labels.can_be_judged
-        self.share = np.asarray(0.5 if settings.share == "auto" else float(settings.share))
-        is_read = settings.standardise or (is_chosen and not labels.fair_folds)
-        parts = [part[some].stack()[:, 0] for part in (first, second) if is_read]
+        parts = cache(lambda: _unmirrored(first[some], second[some]))
         if settings.standardise:
-            centres = [part.mean(axis=0, dtype=np.float32) for part in parts]
-            squares = [
-                np.mean([np.vecdot(gap := widen(row) - centre, gap) for row in part])
-                for part, centre in zip(parts, centres, strict=True)
-            ]
-            self.first_centre, self.second_centre = centres
-            self.spreads = np.sqrt([square or 1 for square in squares], dtype=np.float32)
-        if not is_chosen:
-            return
-
-        C = scaled_C(len(labels.values)) if settings.standardise else _C
-
-        def trial(fold: int, one: np.ndarray, two: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            def scores(share: float) -> np.ndarray:
-                problem = Problem((1 - share) * one + share * two + 1, is_gram=True)
-                training = Training(problem, labels.values, settings.judge)
-                return training.score(out, [C])[0]
-
-            out = labels.folds == fold
-            return out, np.array(list(parallel.imap(scores, _SHARES)))
-
-        if labels.fair_folds:
-            trials = [
-                trial(fold, *self._grams(*(p.stack()[:, 0] for p in labels.inputs_without(fold))))
-                for fold in labels.fair_folds
-            ]
+            self._measure_spreads(*parts())
+        if settings.share != "auto":
+            self.share = np.asarray(float(settings.share))
         else:
-            both = self._grams(*parts)
-            trials = [trial(fold, *both) for fold in np.unique(labels.folds)]
-        self.share = np.asarray(average(validate(_SHARES, trials, labels.values)))
+            self.share = np.asarray(self._choose(labels, parts) if labels.can_be_judged else 0.5)
 
     def transform(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         scales = np.sqrt(np.array([1 - self.share, self.share], np.float32))
@@ -98,6 +72,37 @@ class Fusion(Step):
         share = run_step(stage).read("share").mean()
         print(f"{stage.address}: `other` gets a share of {share:.2f}")
 
+    def _measure_spreads(self, *parts: np.ndarray) -> None:
+        centres = [part.mean(axis=0, dtype=np.float32) for part in parts]
+        squares = [
+            np.mean([np.vecdot(gap := widen(row) - centre, gap) for row in part])
+            for part, centre in zip(parts, centres, strict=True)
+        ]
+        self.first_centre, self.second_centre = centres
+        self.spreads = np.sqrt([square or 1 for square in squares], dtype=np.float32)
+
+    def _choose(self, labels: Labels, parts: Callable[[], list[np.ndarray]]) -> float:
+        """The candidate shares, averaged by how well each does on held-out folds."""
+        C = scaled_C(len(labels.values)) if self.settings.standardise else _C
+
+        def trial(fold: int, one: np.ndarray, two: np.ndarray) -> Trial:
+            def scores(share: float) -> np.ndarray:
+                problem = Problem((1 - share) * one + share * two + 1, is_gram=True)
+                return Training(problem, labels.values, self.settings.judge).score(out, [C])[0]
+
+            out = labels.folds == fold
+            return out, np.array(list(parallel.imap(scores, _SHARES)))
+
+        if labels.fair_folds:
+            trials = [
+                trial(fold, *self._grams(*_unmirrored(*labels.inputs_without(fold))))
+                for fold in labels.fair_folds
+            ]
+        else:
+            both = self._grams(*parts())
+            trials = [trial(fold, *both) for fold in np.unique(labels.folds)]
+        return average(validate(_SHARES, trials, labels.values))
+
     def _standardised(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
         if self.spreads is None:
             return [first, second]
@@ -107,6 +112,10 @@ class Fusion(Step):
 
     def _grams(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
         return list(map(gram, self._standardised(first, second)))
+
+
+def _unmirrored(*parts: Data) -> list[np.ndarray]:
+    return [part.stack()[:, 0] for part in parts]
 
 
 def _judges(labels: np.ndarray) -> np.ndarray:

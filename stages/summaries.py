@@ -51,10 +51,11 @@ class Summariser(Step):
 
     def about(self, descriptors: Data) -> dict[str, Any]:
         """`parts` has each stretch of the vector: its length, and whether its grids come late."""
-        [[view, *_]], [views] = descriptors[:1], self.apply(descriptors[:1])
+        view = next(iter(descriptors[:1]))[0]
         late = [at in descriptors.about.get("late", ()) for at in self._chosen(view)]
         late = late if self.settings.apart else [any(late)]
-        return {"parts": [[views.shape[1] // len(late), is_late] for is_late in late]}
+        length = len(self.transform(view)) // len(late)
+        return {"parts": [[length, is_late] for is_late in late]}
 
     def _chosen(self, view: View) -> Sequence[int]:
         if max(chosen := self.settings.grids or range(len(view))) >= len(view):

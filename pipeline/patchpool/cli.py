@@ -227,7 +227,7 @@ def export(
 
     \b
     Example:
-      patchpool export best -o birds.model --refit
+      patchpool export best -o birds.model
     """
     from patchpool.project.export import export_model
     from patchpool.report.info import info_in

@@ -63,7 +63,7 @@ class Model:
     def __repr__(self) -> str:
         steps = " → ".join(dict.fromkeys(node.step.section for node in self.graph.values()))
         classes = f"{len(self.classes)} classes {reprlib.repr(list(self.classes))}"
-        return f"<patchpool.Model of {classes}: {steps}>"
+        return f"<patchpool.Model of {classes if self.classes else 'vectors'}: {steps}>"
 
     def predict(self, images: Iterable[Source]) -> list[str]:
         """The likeliest class of each image."""

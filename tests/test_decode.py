@@ -75,6 +75,11 @@ def test_exif_rotation(clean, kind, orientation, turn):
     assert not decode(content, 640).is_plain
 
 
+def test_a_git_lfs_pointer_is_named():
+    with pytest.raises(PatchpoolError, match="git lfs pull"):
+        decode(b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n")
+
+
 def test_odd_exif_data_is_passed_over_in_silence(clean, tmp_path):
     entry = struct.pack("<HHIHH", 0x0112, 3, 2, 1, 1)  # The orientation, given twice.
     exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 1) + entry + bytes(4)

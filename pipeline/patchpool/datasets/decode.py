@@ -63,6 +63,8 @@ class Decoded(NamedTuple):
 
 def decode(content: bytes, reading: Reading, banner: int = 0) -> Decoded:
     """Decode a file, cut `banner` rows off its bottom, and shrink it if it is too large."""
+    if content.startswith(b"version https://git-lfs"):
+        raise PatchpoolError("it only points to an image in Git LFS; `git lfs pull` fetches that")
     with _explained():
         if content.startswith(rasters.TIFF_MARKS):
             with _in_turn(rasters.tiff_bytes(content)):

@@ -66,7 +66,8 @@ def run_race(race: Race, rounds: int, rates: tuple[float, float]) -> bool:
         for name, runner in race.runners.items():
             if name == OURS:
                 race.before()
-            if name == OURS or sum(times[name]) < 55:  # Fewer rounds for a very slow peer.
+            is_hopeless = name != OURS and sum(times[name]) > max(55, 5 * sum(times[OURS]))
+            if not is_hopeless:  # Far slower peers get fewer rounds.
                 took, results[name] = seconds(runner)
                 times[name].append(took)
     ours = times.pop(OURS)

@@ -12,7 +12,7 @@ run: .venv/.deep
 
 # Two test processes fill two cores, and BLAS's own threads would then mostly wait for each other.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	.venv/bin/ruff check

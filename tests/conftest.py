@@ -13,6 +13,14 @@ from support.projects import EVERYTHING, QUICK, SMALL, Repo, write_photos
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
+SLOW = "pipeline install sharing teams interruptions photos labelling docs starting review project"
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that the test processes finish together."""
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(SLOW.split())}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
 
 @pytest.fixture(scope="session")
 def need():
